@@ -1,0 +1,23 @@
+"""What shallow neural networks can provably learn: the library behind the book."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+# Imported first, so that it sees the package's files before any other module is loaded.
+from shallowbook import _sources
+
+if TYPE_CHECKING:
+    from shallowbook.attention import ChannelAttentionRegressor
+
+__version__ = "0.1.0"
+__all__ = ["ChannelAttentionRegressor"]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _sources.LIBRARY:
+        raise AttributeError(f"module 'shallowbook' has no attribute {name!r}")
+    return getattr(import_module(f"shallowbook.{_sources.LIBRARY[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

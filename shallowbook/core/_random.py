@@ -1,0 +1,56 @@
+"""Random numbers that depend on a seed and a label, and on nothing else.
+
+Everything is drawn on the CPU in float64 and then moved, so every device sees the same data.
+"""
+
+import hashlib
+import json
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from shallowbook.core._checks import check_integer
+from shallowbook.core._device import Device, resolve_device
+
+
+def make_generator(seed: int, *labels: object) -> torch.Generator:
+    """Make a CPU generator from a seed and any labels that tell one use from another.
+
+    Examples
+    --------
+    >>> first, again = make_generator(0, "data", 3), make_generator(0, "data", 3)
+    >>> first.initial_seed() == again.initial_seed() != make_generator(0, "data").initial_seed()
+    True
+    """
+    check_integer("seed", seed, minimum=0)
+    text = canonical_json([seed, *labels])
+    state = int.from_bytes(hashlib.sha256(text.encode()).digest()[:8], "little")
+    return torch.Generator(device="cpu").manual_seed(state)
+
+
+def canonical_json(value: object) -> str:
+    """Spell a value the same way whether it holds Python's numbers or NumPy's."""
+
+    def plain(item: object) -> object:
+        if isinstance(item, np.generic | np.ndarray | Tensor):
+            return item.tolist()
+        raise TypeError(f"expected numbers, strings or lists of them; got {item!r}")
+
+    return json.dumps(value, sort_keys=True, default=plain)
+
+
+def normal(*shape: int, generator: torch.Generator, device: Device = "cpu") -> Tensor:
+    """Draw a float64 tensor of independent standard normal numbers."""
+    draws = torch.randn(shape, generator=generator, dtype=torch.float64, device="cpu")
+    return draws.to(resolve_device(device))
+
+
+def uniform_sphere(
+    n: int, dim: int, *, generator: torch.Generator, device: Device = "cpu"
+) -> Tensor:
+    """Draw `n` uniform points on the unit sphere of :math:`R^d`, as the rows of a tensor."""
+    check_integer("n", n, minimum=0)
+    check_integer("dim", dim, minimum=1)
+    points = normal(n, dim, generator=generator, device=device)
+    return points / points.norm(dim=1, keepdim=True)

@@ -1,0 +1,20 @@
+"""How the book's experiments run, and how they are reported."""
+
+from shallowbook.experiments._claims import Claims
+from shallowbook.experiments._statistics import Estimate, crossing, estimate, fit_slope
+from shallowbook.experiments._style import COLORS, plot_runs, use_style
+from shallowbook.experiments._sweep import sweep
+from shallowbook.experiments._tables import show_table
+
+__all__ = [
+    "COLORS",
+    "Claims",
+    "Estimate",
+    "crossing",
+    "estimate",
+    "fit_slope",
+    "plot_runs",
+    "show_table",
+    "sweep",
+    "use_style",
+]

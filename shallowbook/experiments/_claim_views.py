@@ -1,0 +1,86 @@
+"""A claim's record as text and as HTML."""
+
+from collections.abc import Iterable
+from html import escape
+from typing import Any
+
+from shallowbook.experiments._tables import format_value, html_table
+
+Record = dict[str, Any]
+
+_SIGNS = {"holds": "✓", "fails": "✗", "skipped": "–", "not-shown": "○", "not-reproduced": "≠"}
+
+
+def as_text(claim: Record, *, with_numbers: bool = True) -> str:
+    """Write a claim on one line."""
+    line = f"{claim['id']}: {claim['verdict']}"
+    if not with_numbers or claim["band"] is None:
+        return line
+    control = _number(claim["control"]["value"]) if claim["control"] else "none"
+    return f"{line} (value {_number(claim['value'])}, band {_band(claim)}, control {control})"
+
+
+def as_card(claim: Record) -> str:
+    """Show a claim where it is measured."""
+    parts = [("Measured", _value(claim)), ("Allowed", _band(claim)), ("Control", _control(claim))]
+    details = " &nbsp;·&nbsp; ".join(f"<i>{label}:</i> {part}" for label, part in parts if part)
+    lines = [f"{_verdict(claim)} &nbsp;{escape(claim['statement'])}", details, _reason(claim)]
+    body = "".join(f"<p>{line}</p>" for line in lines if line)
+    return f'<div class="claim claim-{claim["verdict"]} tex2jax_ignore">{body}</div>'
+
+
+def as_table(claims: Iterable[Record]) -> str:
+    """Show claims side by side."""
+    rows = (
+        [
+            f"{escape(claim['statement'])}<br>"
+            f"<small>{claim['source']}, {claim['support']}. {_reason(claim)}</small>",
+            _value(claim, separator="<br>"),
+            _band(claim),
+            _control(claim, separator="<br>"),
+            _verdict(claim),
+        ]
+        for claim in claims
+    )
+    return html_table(["Claim", "Measured", "Allowed", "Control", "Verdict"], rows)
+
+
+def _number(value: float | None) -> str:
+    return "not finite" if value is None else format_value(value)
+
+
+def _value(claim: Record, separator: str = " ") -> str:
+    if claim["value"] is None and claim["band"] is None:
+        return ""
+    if claim["interval"] is None:
+        return _number(claim["value"])
+    low, high = map(_number, claim["interval"])
+    return f"{_number(claim['value'])}{separator}<small>({low}&nbsp;to&nbsp;{high})</small>"
+
+
+def _band(claim: Record) -> str:
+    if claim["band"] is None:
+        return ""
+    low, high = claim["band"]
+    if low is None:
+        return f"at most {high:.4g}"
+    if high is None:
+        return f"at least {low:.4g}"
+    return f"{low:.4g} to {high:.4g}" if low < high else f"exactly {low:.4g}"
+
+
+def _control(claim: Record, separator: str = " ") -> str:
+    if not (control := claim["control"]):
+        return ""
+    description = escape(control["description"])
+    return f"{_number(control['value'])}{separator}<small>({description})</small>"
+
+
+def _verdict(claim: Record) -> str:
+    verdict = claim["verdict"]
+    label = f"{_SIGNS[verdict]}&nbsp;{verdict.replace('-', '&nbsp;')}"
+    return f'<b class="verdict verdict-{verdict}">{label}</b>'
+
+
+def _reason(claim: Record) -> str:
+    return escape(claim["reason"] or "")
