@@ -1,0 +1,111 @@
+"""The gated network, and stage 2: gradient descent on its output layer."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from shallowbook.attention._problem import SphericalPolynomial
+from shallowbook.attention._theory import multiplicities
+from shallowbook.core import LeastSquaresDescent
+from shallowbook.core._device import row_blocks
+from shallowbook.core._polynomials import gegenbauer_series
+
+STEPS = 300
+
+# Fewer rows than this make each update of the Gram matrix a slow, memory-bound product.
+_GRAM_ROWS = 1024
+
+
+@dataclass(frozen=True, eq=False)
+class GatedNetwork:
+    r"""The network :math:`f(x) = m^{-1/2} \sum_j a_j \sum_k \tau_k Z_k(x \cdot w_j)`.
+
+    Parameters
+    ----------
+    neurons : Tensor, shape (m, d)
+        The unit vectors :math:`w_j`.
+    gates : sequence of floats
+        The gates :math:`\tau_0, \tau_1, \dots`; later ones are closed.
+    weights : Tensor, shape (m,)
+        The output weights :math:`a_j`.
+    """
+
+    neurons: Tensor
+    gates: Sequence[float]
+    weights: Tensor
+
+    @property
+    def degrees(self) -> list[int]:
+        """The degrees whose gates are open."""
+        return [k for k, gate in enumerate(self.gates) if gate]
+
+    def __call__(self, x: Tensor) -> Tensor:
+        """Evaluate at the rows of `x`."""
+        return self.polynomial()(x)
+
+    def polynomial(self) -> SphericalPolynomial:
+        """Return the function that the network computes: its neurons are the poles."""
+        gates = self.weights.new_tensor(list(self.gates) or [0.0])
+        coefficients = torch.outer(gates, self.weights) / math.sqrt(len(self.neurons))
+        return SphericalPolynomial(self.neurons, coefficients)
+
+    def risk(self, target: SphericalPolynomial) -> float:
+        """Return the mean squared distance from `target` over the sphere, exactly."""
+        return self.polynomial().risk(target)
+
+
+def flat_gates(degrees: Iterable[int]) -> list[float]:
+    """Open the gates of `degrees` to one."""
+    kept = set(degrees)
+    return [float(k in kept) for k in range(max(kept, default=-1) + 1)]
+
+
+def root_gates(max_degree: int, dim: int) -> list[float]:
+    """Open every gate to N_k^(-1/2), which makes the kernel the sum of the P_k."""
+    return [size**-0.5 for size in multiplicities(max_degree, dim)]
+
+
+def features(x: Tensor, neurons: Tensor, gates: Sequence[float]) -> Tensor:
+    """Return the matrix Φ of shape (n, m), so that the network's outputs are Φa."""
+    width, dim = neurons.shape
+    sizes = multiplicities(len(gates) - 1, dim)
+    series = [gate * size / math.sqrt(width) for gate, size in zip(gates, sizes, strict=True)]
+    matrix = x.new_empty(len(x), width)
+    for rows in row_blocks(len(x), width, x.device):
+        matrix[rows] = gegenbauer_series(x[rows] @ neurons.T, series, dim=dim)
+    return matrix
+
+
+def check_shapes(x: Tensor, y: Tensor, neurons: Tensor) -> None:
+    """Refuse data and neurons that do not fit together."""
+    shapes = tuple(x.shape), tuple(y.shape), tuple(neurons.shape)
+    fit = x.ndim == 2 and y.shape == x.shape[:1] and neurons.shape[1:] == x.shape[1:]
+    if not (fit and len(x) and len(neurons)):
+        raise ValueError(f"x, y and neurons must have shapes (n, d), (n,), (m, d); got {shapes}")
+
+
+def output_descent(
+    x: Tensor, y: Tensor, neurons: Tensor, gates: Sequence[float]
+) -> LeastSquaresDescent:
+    """Solve gradient descent on the output weights for every number of steps at once.
+
+    Memory beyond the data is a few m × m matrices, whatever the number of samples.
+    """
+    check_shapes(x, y, neurons)
+    width = len(neurons)
+    gram, moment = x.new_zeros(width, width), x.new_zeros(width)
+    for rows in row_blocks(len(x), width, x.device, at_least=_GRAM_ROWS):
+        block = features(x[rows], neurons, gates)
+        gram.addmm_(block.T, block, alpha=1 / len(x))
+        moment.addmv_(block.T, y[rows], alpha=1 / len(x))
+    return LeastSquaresDescent(gram, moment)
+
+
+def train_output_layer(
+    x: Tensor, y: Tensor, neurons: Tensor, gates: Sequence[float], *, steps: float = STEPS
+) -> GatedNetwork:
+    r"""Run stage 2: `steps` steps of size :math:`1 / \lambda_{\max}` from zero weights."""
+    return GatedNetwork(neurons, gates, output_descent(x, y, neurons, gates).weights(steps))
