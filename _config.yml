@@ -1,0 +1,33 @@
+title: shallowbook
+author: the shallowbook authors
+copyright: "2026"
+only_build_toc_files: true
+exclude_patterns: [".*", "venv", "docs", "tests", "shallowbook", "notebooks"]
+
+# shallowbook.book._sphinx executes the chapters through papermill, with its own cache.
+execute:
+  execute_notebooks: "off"
+
+bibtex_bibfiles: [chapters/references.bib]
+
+parse:
+  myst_enable_extensions: [amsmath, colon_fence, dollarmath]
+
+sphinx:
+  extra_extensions:
+    - sphinx_proof
+    - sphinx_exercise
+    - sphinx-mathjax-offline
+    - shallowbook.book._sphinx
+  recursive_update: true
+  config:
+    nitpicky: true
+    nb_custom_formats:
+      .md: shallowbook.book._sphinx.read
+    nb_code_prompt_show: Show the code
+    nb_code_prompt_hide: Hide the code
+    bibtex_reference_style: author_year
+    bibtex_default_style: plain
+    html_theme_options:
+      # Without this, search appears twice and the menu does not open on a phone.
+      navbar_persistent: []

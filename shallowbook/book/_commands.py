@@ -1,0 +1,106 @@
+"""What each command does. Each returns its exit status."""
+
+import sys
+from argparse import Namespace
+from collections import Counter
+from pathlib import Path
+
+from filelock import FileLock
+
+from shallowbook._sources import PACKAGE
+from shallowbook.book import _parameters, _references
+from shallowbook.book._contents import Book
+from shallowbook.book._errors import UsageError
+from shallowbook.book._execution import execute
+from shallowbook.book._export import is_replaceable, reader_edition, write_notebook
+from shallowbook.book._result import Result, write_claims
+
+_BUILD = Path("_build")
+
+
+def build(arguments: Namespace) -> int:
+    from shallowbook.book._sphinx import render  # only this command pays for loading Sphinx
+
+    book, out = Book.find(), _folder(arguments.out)
+    results = execute(book.chapters, _overrides(arguments), out=out, workers=arguments.workers)
+    print("rendering", flush=True)
+    out.mkdir(parents=True, exist_ok=True)
+    with FileLock(out / ".lock"):
+        clean = render(book, results, out)
+    print(_tally(results))
+    if not clean:
+        print("shallowbook: the build failed; the causes are above", file=sys.stderr)
+        return 1
+    print(f"wrote {out / 'html' / 'index.html'}")
+    return 0
+
+
+def run(arguments: Namespace) -> int:
+    book, out = Book.find(), _folder(arguments.out)
+    page = book.chapter(arguments.chapter)
+    path = out / f"{page.name}.ipynb"
+    if not is_replaceable(path):
+        raise UsageError(f"{path} has changes of yours; move it, or choose another --out")
+    (result,) = execute([page], {**_overrides(arguments), **dict(arguments.parameter)}, out=out)
+    _export(book, result, path)
+    write_claims(out / f"{page.name}.claims.json", [result])
+    return _report([result])
+
+
+def notebooks(arguments: Namespace) -> int:
+    book, folder = Book.find(), _folder(arguments.folder)
+    for result in execute(book.chapters, _overrides(arguments), out=_BUILD):
+        _export(book, result, folder / f"{result.page.name}.ipynb")
+    return 0
+
+
+def accept(arguments: Namespace) -> int:
+    book = Book.find()
+    if book.root == PACKAGE / "_book":
+        raise UsageError("accept needs the book's source; run it in a clone")
+    pages = [book.chapter(arguments.chapter)] if arguments.chapter else book.chapters
+    results = execute(pages, _references.PARAMETERS, out=_BUILD)
+    if _report(results):
+        print("shallowbook: no reference was changed", file=sys.stderr)
+        return 1
+    for result in results:
+        path = _references.reference_path(book.root, result.page)
+        _references.write_reference(path, result)
+        print(f"wrote {path}")
+    return 0
+
+
+def _overrides(arguments: Namespace) -> dict[str, str]:
+    flags = {name: getattr(arguments, name) for name in _parameters.STANDARD}
+    given = {name: text for name, text in flags.items() if text is not None}
+    return {**_parameters.from_environment(), **given}
+
+
+def _folder(path: Path) -> Path:
+    """Refuse a folder that cannot be made, before any long work is done."""
+    path = path.resolve()
+    nearest = next(place for place in (path, *path.parents) if place.exists())
+    if not nearest.is_dir():
+        raise UsageError(f"cannot write under {path}: {nearest} is a file")
+    return path
+
+
+def _export(book: Book, result: Result, path: Path) -> None:
+    if is_replaceable(path):
+        write_notebook(path, reader_edition(book, result))
+        print(f"wrote {path}")
+    else:
+        print(f"kept {path}, which has changes of yours; move it to get a new copy")
+
+
+def _tally(results: list[Result]) -> str:
+    verdicts = Counter(claim["verdict"] for result in results for claim in result.claims)
+    return "claims: " + (", ".join(f"{name} {count}" for name, count in verdicts.items()) or "none")
+
+
+def _report(results: list[Result]) -> int:
+    print(_tally(results))
+    problems = [problem for result in results for problem in result.problems]
+    for problem in problems:
+        print(problem, file=sys.stderr)
+    return 1 if problems else 0

@@ -1,0 +1,155 @@
+"""Executing chapters side by side, each only if its result is not in the cache."""
+
+import copy
+import json
+import os
+import re
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import nbformat
+import torch
+from nbclient.exceptions import DeadKernelError
+from nbformat import NotebookNode
+from nbformat.v4 import new_code_cell, new_notebook
+from papermill import PapermillExecutionError
+
+from shallowbook import _sources
+from shallowbook._files import write_atomically
+from shallowbook.book import _inline, _parameters
+from shallowbook.book._errors import ChapterError
+from shallowbook.book._kernels import Kernels
+from shallowbook.book._page import Page, has_tag, reassign
+from shallowbook.book._result import Result
+from shallowbook.core._device import describe_device, resolve_device
+
+_INLINE_TAG = "inline-values"
+_TAGS_THAT_CHANGE_A_RUN = ("parameters", "raises-exception", "skip-execution")
+_COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*m")
+
+
+def execute(
+    pages: list[Page], overrides: Mapping[str, str], *, out: Path, workers: int | None = None
+) -> list[Result]:
+    """Return each page's result. The cache lies under `out`, unless SHALLOWBOOK_CACHE moves it."""
+    setting = os.environ.get("SHALLOWBOOK_CACHE") or out / ".jupyter_cache" / "shallowbook"
+    cache = None if setting == "off" else Path(setting).resolve()
+    jobs = [_Job(page, _parameters.resolve(page, overrides), cache) for page in pages]
+    if missing := [job for job in jobs if job.executed is None]:
+        cores = torch.get_num_threads()
+        workers = min(workers or cores, len(missing))
+        kernels = Kernels(cache=str(cache or "off"), threads=max(1, cores // workers))
+        pool = ThreadPoolExecutor(workers)
+        try:
+            list(pool.map(lambda job: job.run(kernels), missing))
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+            kernels.stop()
+            pool.shutdown()
+    return [job.result() for job in jobs]
+
+
+class _Job:
+    """One page with one set of parameters."""
+
+    def __init__(self, page: Page, parameters: dict[str, Any], cache: Path | None) -> None:
+        self.page, self.parameters = page, parameters
+        self.device = resolve_device(parameters["device"])
+        self.injected = {**parameters, "device": str(self.device)}
+        self.cells, self.lines = _runnable_cells(page)
+        self.key = self._key()
+        self.path = cache / "pages" / f"{page.name}-{self.key}.ipynb" if cache else None
+        self.executed = self._load()
+
+    def run(self, kernels: Kernels) -> None:
+        print(f"executing {self.page.name}", flush=True)
+        try:
+            executed = kernels.run(new_notebook(cells=self.cells), self.injected, self.page.name)
+        except PapermillExecutionError as error:
+            traceback = _COLOUR_CODE.sub("", "\n".join(error.traceback))
+            cause = f"{error.ename}: {error.evalue}\n{traceback}"
+            raise ChapterError(f"{self._place(error.cell_index)}: {cause}") from None
+        except DeadKernelError:
+            cause = "the kernel died, perhaps for want of memory"
+            raise ChapterError(f"{self.page.docname}.md: {cause}") from None
+        for index, cell in enumerate(executed.cells):
+            # papermill takes sys.exit(0) for success.
+            if any(output.get("ename") == "SystemExit" for output in cell.outputs):
+                raise ChapterError(f"{self._place(index)}: the chapter exits before its end")
+        if self._key() != self.key:
+            raise ChapterError(f"the package changed while {self.page.name} ran; run it again")
+        self.executed = executed
+        if self.path:
+            write_atomically(self.path, json.dumps(executed))
+
+    def result(self) -> Result:
+        """Put today's prose around the outputs."""
+        assert self.executed is not None
+        ran = [cell for cell in self.executed.cells if not has_tag(cell, "injected-parameters")]
+        values = (v for cell in ran if has_tag(cell, _INLINE_TAG) for v in _inline.reported(cell))
+        outputs = (cell.outputs for cell in ran if not has_tag(cell, _INLINE_TAG))
+        notebook, count, messages = copy.deepcopy(self.page.notebook), 0, []
+        for cell in notebook.cells:
+            _inline.substitute(cell, values)
+            if cell.cell_type != "code":
+                continue
+            cell.execution_count = count = count + 1
+            for output in next(outputs):
+                if "execution_count" in output:
+                    output.execution_count = count
+                if output.get("name") == "stderr":
+                    messages.append(output.text)
+                else:
+                    cell.outputs.append(output)
+            if has_tag(cell, "parameters"):
+                cell.source = reassign(cell.source, self.parameters)
+        notebook.metadata.language_info = self.executed.metadata.language_info
+        return Result(self.page, notebook, self.injected, "".join(messages))
+
+    def _key(self) -> str:
+        code = [
+            (cell.source, [tag for tag in _TAGS_THAT_CHANGE_A_RUN if has_tag(cell, tag)])
+            for cell in self.cells
+        ]
+        files = _sources.snapshot()
+        package = _sources.fingerprint("\n".join(source for source, _ in code), files)
+        runner = [files[f"book/{name}.py"].decode() for name in ("_execution", "_kernels")]
+        return _sources.digest([code, self.injected, describe_device(self.device), package, runner])
+
+    def _load(self) -> NotebookNode | None:
+        try:
+            return nbformat.from_dict(json.loads(self.path.read_bytes())) if self.path else None
+        except (FileNotFoundError, ValueError):  # a damaged entry is only a miss
+            return None
+
+    def _place(self, executed_index: int) -> str:
+        injected = 1 + next(i for i, cell in enumerate(self.cells) if has_tag(cell, "parameters"))
+        index = executed_index - (executed_index >= injected)
+        kind = "an {eval} from" if has_tag(self.cells[index], _INLINE_TAG) else "the cell at"
+        return f"{self.page.docname}.md, {kind} line {self.lines[index]}"
+
+
+def _runnable_cells(page: Page) -> tuple[list[NotebookNode], list[int]]:
+    """Return the code cells, with one more for each stretch of inline values, and their lines."""
+    cells: list[NotebookNode] = []
+    lines: list[int] = []
+    waiting: list[tuple[str, int]] = []
+
+    def report_waiting() -> None:
+        if waiting:
+            source = _inline.reporter([expression for expression, _ in waiting])
+            cells.append(new_code_cell(source, metadata={"tags": [_INLINE_TAG]}))
+            lines.append(waiting[0][1])
+            waiting.clear()
+
+    for cell, line in zip(page.notebook.cells, page.notebook.metadata.source_map, strict=True):
+        if cell.cell_type == "code":
+            report_waiting()
+            tags = cell.metadata.get("tags", [])
+            cells.append(new_code_cell(cell.source, metadata={"tags": tags}))
+            lines.append(line)
+        waiting += [(expression, line) for expression in _inline.expressions(cell)]
+    report_waiting()
+    return cells, lines

@@ -1,0 +1,68 @@
+"""Rewriting MyST prose as the plain Markdown that stock Jupyter shows."""
+
+import re
+from html import escape
+
+from pybtex.database import Entry
+
+from shallowbook.book._labels import DIRECTIVE, EQUATION_LABEL, TARGET, option, short_authors
+
+_ROLE = re.compile(r"\{([a-z:]+)\}`([^`]+)`")
+
+
+class PlainMarkdown:
+    """Converts text, and notes which sources it cited."""
+
+    def __init__(self, labels: dict[str, str], sources: dict[str, Entry]) -> None:
+        self._labels, self._sources = labels, sources
+        self.cited: dict[str, Entry] = {}
+
+    def convert(self, text: str) -> str:
+        text = TARGET.sub("", text)
+        text = EQUATION_LABEL.sub(lambda m: f"\\tag{{{self._labels[m[1]][1:-1]}}}\n$$", text)
+        return self._directives(_ROLE.sub(self._role, text) + "\n").strip()
+
+    def _role(self, match: re.Match[str]) -> str:
+        role, content = match.groups()
+        if role.startswith("cite"):
+            return self._citation(content, in_brackets=role != "cite:t")
+        if titled := re.fullmatch(r"(?s)(.+?)\s*<\S+>", content):
+            return titled[1]
+        return self._labels.get(content, content)
+
+    def _citation(self, keys: str, *, in_brackets: bool) -> str:
+        parts = []
+        for key in map(str.strip, keys.split(",")):
+            if key not in self._sources:  # the build reports it
+                parts.append(key)
+                continue
+            entry = self.cited[key] = self._sources[key]
+            form = "{}, {}" if in_brackets else "{} ({})"
+            parts.append(form.format(short_authors(entry), entry.fields["year"]))
+        return f"({'; '.join(parts)})" if in_brackets else "; ".join(parts)
+
+    def _directives(self, text: str) -> str:
+        start = DIRECTIVE.search(text)
+        if not start:
+            return text
+        fence, name, argument, options = start.groups()
+        body, *rest = re.split(rf"(?m)^{fence}$", text[start.end() :], maxsplit=1)
+        block = self._block(name, argument, options, self._directives(body).strip())
+        return text[: start.start()] + block + "\n" + self._directives("".join(rest))
+
+    def _block(self, name: str, argument: str, options: str, body: str) -> str:
+        if name.endswith("-end"):
+            return "---"
+        kind = name.removeprefix("prf:").removesuffix("-start")
+        if kind == "solution":
+            title = f"Solution to {self._labels.get(argument, 'the exercise')}"
+        elif kind in ("admonition", "dropdown", "fold"):
+            title = argument
+        else:
+            title = self._labels.get(option(options, "label"), kind.capitalize())
+            title += f": {argument}" if argument else ""
+        folded = kind == "dropdown" or "dropdown" in option(options, "class")
+        if folded and not name.endswith("-start"):
+            return f"<details><summary><b>{escape(title)}</b></summary>\n\n{body}\n\n</details>"
+        ending = " ∎" if kind == "proof" and not body.endswith("$$") else ""
+        return f"**{title}**\n\n{body}{ending}".strip()

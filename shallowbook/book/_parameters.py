@@ -1,0 +1,56 @@
+"""Checking the values that a caller gives to a chapter's ``parameters`` cell."""
+
+import ast
+import math
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from shallowbook.book._errors import UsageError
+from shallowbook.book._page import Page
+from shallowbook.core import resolve_device
+from shallowbook.experiments._claims import PROFILES
+
+STANDARD = ("profile", "seed", "device")
+
+_KINDS = {bool: "true or false", int: "an integer", float: "a finite number"}
+
+
+def from_environment() -> dict[str, str]:
+    """Read SHALLOWBOOK_PROFILE, SHALLOWBOOK_SEED and SHALLOWBOOK_DEVICE."""
+    found = {name: os.environ.get(f"SHALLOWBOOK_{name.upper()}") for name in STANDARD}
+    return {name: text for name, text in found.items() if text}
+
+
+def resolve(page: Page, overrides: Mapping[str, str]) -> dict[str, Any]:
+    """Return all of the page's parameters, with `overrides` read as their defaults' types."""
+    values = page.defaults()
+    for name, text in overrides.items():
+        if name not in values:
+            choices = ", ".join(values)
+            raise UsageError(f"{page.name} has no parameter {name!r}; choose from {choices}")
+        values[name] = _parse(name, text, type(values[name]))
+    if values["profile"] not in PROFILES:
+        choices = ", ".join(PROFILES)
+        raise UsageError(f"unknown profile {values['profile']!r}; choose from {choices}")
+    if values["seed"] < 0:
+        raise UsageError(f"seed must be an integer of at least 0; got {values['seed']}")
+    try:
+        resolve_device(values["device"])
+    except ValueError as error:
+        raise UsageError(str(error)) from None
+    return values
+
+
+def _parse(name: str, text: str, kind: type) -> Any:
+    if kind is str:
+        return text
+    try:
+        if kind is bool:
+            return {"true": True, "false": False}[text.lower()]
+        value: Any = kind(text) if kind in (int, float) else ast.literal_eval(text)
+        if type(value) is kind and (kind is not float or math.isfinite(value)):
+            return value
+    except (KeyError, SyntaxError, ValueError):
+        pass
+    raise UsageError(f"{name} must be {_KINDS.get(kind, f'a {kind.__name__}')}; got {text!r}")

@@ -1,0 +1,59 @@
+"""An executed chapter, and the claims file that results make."""
+
+import json
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from nbformat import NotebookNode
+
+from shallowbook._files import write_atomically
+from shallowbook.book._page import Page, code_cells
+from shallowbook.book._parameters import STANDARD
+from shallowbook.experiments._claim_views import Record, as_text
+from shallowbook.experiments._claims import METADATA_KEY
+
+CLAIMS_FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Result:
+    page: Page
+    notebook: NotebookNode
+    parameters: dict[str, Any]
+    stderr: str
+
+    @property
+    def claims(self) -> list[Record]:
+        outputs = (output for cell in code_cells(self.notebook) for output in cell.outputs)
+        found = (output.get("metadata", {}).get(METADATA_KEY) for output in outputs)
+        return [claim for claim in found if claim]
+
+    @property
+    def problems(self) -> list[str]:
+        """What makes a command exit 1 although every cell ran."""
+        ids = [claim["id"] for claim in self.claims]
+        failed = (claim for claim in self.claims if claim["verdict"] == "fails")
+        return [
+            *(f"claim {as_text(claim)}. {claim['reason']}" for claim in failed),
+            *(f"claim {id_} is recorded twice" for id_ in sorted(set(ids)) if ids.count(id_) > 1),
+            *(f"{self.page.name}: {w}" for w in re.findall(r"\w*Warning: .*", self.stderr)),
+        ]
+
+
+def write_claims(path: Path, results: list[Result]) -> None:
+    """Write the claims of results that share a profile, a seed and a device."""
+    overrides = {
+        name: value
+        for result in results
+        for name, value in result.parameters.items()
+        if name not in STANDARD and value != result.page.defaults()[name]
+    }
+    content = {
+        "format": CLAIMS_FORMAT,
+        **{name: results[0].parameters[name] for name in STANDARD},
+        "parameters": overrides,
+        "claims": [claim for result in results for claim in result.claims],
+    }
+    write_atomically(path, json.dumps(content, indent=1, ensure_ascii=False) + "\n")
