@@ -7,8 +7,14 @@ import torch
 from torch import Tensor
 
 from shallowbook.attention._model import features, output_descent
-from shallowbook.attention._task import MAX_DEGREE, Task
-from shallowbook.core import LeastSquaresDescent, kernel_ridge_path, mlp_path, relu_ntk
+from shallowbook.attention._task import Task
+from shallowbook.core import (
+    LeastSquaresDescent,
+    harmonic_dimension,
+    kernel_ridge_path,
+    mlp_path,
+    relu_ntk,
+)
 from shallowbook.core._polynomials import gegenbauer_series
 
 _RIDGES = [10 ** (half / 2) for half in range(-10, 7)]
@@ -45,11 +51,13 @@ def ntk_ridge(task: Task, x_test: Tensor) -> Tensor:
     return kernel_ridge_path(relu_ntk(x, x), task.y, relu_ntk(z, x), ridges=_RIDGES)
 
 
-def all_channels_ridge(task: Task, x_test: Tensor) -> Tensor:
-    """Kernel ridge with root gates on every channel and infinite width, at every ridge."""
+def all_channels_ridge(task: Task, x_test: Tensor, gates: list[float]) -> Tensor:
+    """Kernel ridge with fixed gates and infinite width, at every ridge."""
+    dim = x_test.shape[1]
+    series = [gate**2 * harmonic_dimension(k, dim=dim) for k, gate in enumerate(gates)]
 
     def kernel(points: Tensor) -> Tensor:
-        return gegenbauer_series(points @ task.x.T, [1.0] * (MAX_DEGREE + 1), dim=points.shape[1])
+        return gegenbauer_series(points @ task.x.T, series, dim=dim)
 
     return kernel_ridge_path(kernel(task.x), task.y, kernel(x_test), ridges=_RIDGES)
 

@@ -148,19 +148,22 @@ def baseline_trial(
     """Give every ``method`` the same data, and measure its ``risk`` on the same test points.
 
     Each baseline's ridge, weight decay and stopping time are chosen on those test points, which
-    favours it.
+    favours it. The baselines with every channel open have gates of 1 (flat), N_k^(-1/2) (root)
+    or 1 / N_k (steep).
     """
     task = draw_task(n, generator, device)
     x_test = uniform_sphere(TEST_POINTS, DIM, generator=generator, device=device)
     network = train_two_stage(task.x, task.y, task.neurons, max_degree=MAX_DEGREE)
     root, flat = root_gates(MAX_DEGREE, DIM), flat_gates(range(MAX_DEGREE + 1))
+    steep = [gate**2 for gate in root]
     predictions = {
         "two-stage network": network(x_test),
         "least squares": _baselines.least_squares(task.x, task.y, x_test, degree=max(task.degrees)),
         "ReLU tangent kernel": _baselines.ntk_ridge(task, x_test),
-        "all channels, infinite width": _baselines.all_channels_ridge(task, x_test),
-        "all channels, root gates": _baselines.all_channels_network(task, x_test, root),
-        "all channels, flat gates": _baselines.all_channels_network(task, x_test, flat),
+        "steep gates, infinite width": _baselines.all_channels_ridge(task, x_test, steep),
+        "root gates, infinite width": _baselines.all_channels_ridge(task, x_test, root),
+        "root gates, width 400": _baselines.all_channels_network(task, x_test, root),
+        "flat gates, width 400": _baselines.all_channels_network(task, x_test, flat),
     }
     for width in relu_widths:
         predictions[f"ReLU network, width {width}"] = _baselines.relu_network(

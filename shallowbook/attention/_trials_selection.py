@@ -7,20 +7,21 @@ from torch import Tensor
 
 from shallowbook.attention._selection import channel_statistics
 from shallowbook.attention._task import DIM, ENERGIES, MAX_DEGREE, WIDTH, Row, draw_task
-from shallowbook.attention._theory import oracle_threshold
+from shallowbook.attention._theory import ALPHA, oracle_threshold
 
 
 def statistic_trial(
     *,
     n: int,
     energies: Sequence[float] = ENERGIES,
+    alpha: float = ALPHA,
     generator: torch.Generator,
     device: torch.device,
 ) -> list[Row]:
     """Take one step. Each row has a ``degree``, its ``joint``, ``solo``, ``bias`` and ``kept``."""
     task = draw_task(n, generator, device, energies=energies)
     statistics = channel_statistics(task.x, task.y, task.neurons, max_degree=MAX_DEGREE)
-    kept = statistics.select()
+    kept = statistics.select(alpha=alpha)
     columns = torch.stack([statistics.joint, statistics.solo, statistics.bias], dim=1).tolist()
     return [
         {"degree": k, "joint": joint, "solo": solo, "bias": bias, "kept": k in kept}

@@ -1,0 +1,119 @@
+"""The fast paths against autograd, SciPy's harmonics and quadrature."""
+
+import math
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import integrate, special, stats
+from sklearn.linear_model import LinearRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import PolynomialFeatures
+
+from shallowbook.attention import (
+    GatedNetwork,
+    channel_statistics,
+    noisy_sample,
+    output_descent,
+    random_polynomial,
+    train_output_layer,
+    train_two_stage,
+)
+from shallowbook.attention._baselines import least_squares
+from shallowbook.attention._model import features
+from shallowbook.core import make_generator, uniform_sphere
+
+
+def task(dim=6, n=300, width=108, energies=(1, 1, 1), noise=0.5):
+    generator = make_generator(0)
+    target = random_polynomial(energies, dim=dim, generator=generator)
+    x, y = noisy_sample(target, n, noise=noise, generator=generator)
+    return target, x, y, uniform_sphere(width, dim, generator=generator)
+
+
+def autograd(x, y, neurons):
+    """The loss's gradients in a and in the gates, with Z_k taken from SciPy."""
+    order, cosines = (x.shape[1] - 2) / 2, (x @ neurons.T).numpy()
+    zonal = [(1 + k / order) * special.eval_gegenbauer(k, order, cosines) for k in range(5)]
+    channels = torch.tensor(np.stack(zonal, axis=-1)) / len(neurons) ** 0.5
+    return torch.func.grad(lambda a, tau: (channels @ tau @ a - y).square().mean() / 2, (0, 1))
+
+
+def test_the_addition_theorem():
+    points = uniform_sphere(9, 3, generator=make_generator(0))
+    polar, azimuth = points[:, 2].acos().numpy(), points[:, 1].atan2(points[:, 0]).numpy()
+    basis = special.sph_harm_y(13, np.arange(-13, 14)[:, None], polar, azimuth)
+    zonal = features(points, points, [0] * 13 + [1]) * 3
+    np.testing.assert_allclose(zonal, 4 * np.pi * (basis.conj().T @ basis).real, atol=1e-11)
+
+
+def test_stage_one_is_two_autograd_steps():
+    _, x, y, neurons = task(n=1500)  # more than one block of rows
+    gradient, statistics = autograd(x, y, neurons), channel_statistics(x, y, neurons, max_degree=4)
+    no_weights, closed = x.new_zeros(108), x.new_zeros(5)
+
+    def gates_after_step(opened):
+        return -gradient(-gradient(no_weights, opened)[0], closed)[1]
+
+    solo = [gates_after_step(opened)[k] for k, opened in enumerate(torch.eye(5).double())]
+    np.testing.assert_allclose(statistics.joint, gates_after_step(closed + 1), atol=1e-12)
+    np.testing.assert_allclose(statistics.solo, solo, atol=1e-12)
+
+
+def test_stage_two_is_gradient_descent():
+    _, x, y, neurons = task(n=1500)
+    gradient, gates, a = autograd(x, y, neurons), [1, 0.5, 0, 0.2, 0], x.new_zeros(108)
+    for _ in range(25):
+        a -= 0.3 * gradient(a, x.new_tensor(gates))[0]
+    fast = output_descent(x, y, neurons, gates).weights(25, step_size=0.3)
+    np.testing.assert_allclose(fast, a, atol=1e-12)
+
+
+@pytest.mark.parametrize("gates", [[1, 1, 1], [2, -0.3, 0.1]])
+def test_the_limit_is_least_squares_whatever_the_gates(gates):
+    _, x, y, neurons = task()
+    peer = make_pipeline(PolynomialFeatures(2), LinearRegression()).fit(x.numpy(), y.numpy())
+    expected = peer.predict(neurons.numpy())
+    network = train_output_layer(x, y, neurons, gates, steps=math.inf)
+    assert len(output_descent(x, y, neurons, gates).eigenvalues) == 27
+    np.testing.assert_allclose(network(neurons), expected, atol=1e-9)
+    np.testing.assert_allclose(least_squares(x, y, neurons, degree=2), expected, atol=1e-9)
+
+
+@pytest.mark.parametrize("gates", [[], [1], [1, 0, 0.5, 1, 1]])
+def test_the_exact_risk_matches_quadrature(gates):
+    target, _, y, neurons = task(dim=3, width=20, energies=(1, 0.5, 2))
+    network = GatedNetwork(neurons, gates, y[:20])
+    nodes, weights = integrate.lebedev_rule(11)
+    nodes = torch.tensor(nodes.T)
+    assert np.average(target(nodes) ** 2, weights=weights) == pytest.approx(3.5)
+    expected = np.average((network(nodes) - target(nodes)) ** 2, weights=weights)
+    assert network.risk(target) == pytest.approx(expected)
+
+
+@given(dim=st.integers(2, 8), seed=st.integers(0, 1000))
+def test_rotating_everything_and_shuffling_the_samples_changes_nothing(dim, seed):
+    _, x, y, neurons = task(dim=dim, n=50, width=20)
+    rotation = torch.tensor(stats.ortho_group.rvs(dim, random_state=seed))
+    order = np.random.default_rng(seed).permutation(50)
+    moved = channel_statistics(x[order] @ rotation, y[order], neurons @ rotation, max_degree=6)
+    np.testing.assert_allclose(moved.solo, channel_statistics(x, y, neurons, max_degree=6).solo)
+
+
+def test_reselection_finds_a_weak_degree_but_not_one_that_it_cannot_afford():
+    for n, expected in [(300, [0, 1, 2]), (170, [0, 1])]:
+        _, x, y, neurons = task(dim=12, n=n, width=400, energies=(1, 1, 0.1), noise=0)
+        once = train_two_stage(x, y, neurons, max_degree=4)
+        assert once.degrees == [0, 1]
+        assert 2 in channel_statistics(x, y - once(x), neurons, max_degree=4).select()
+        assert train_two_stage(x, y, neurons, max_degree=4, reselect=True).degrees == expected
+
+
+def test_mismatched_shapes_are_refused():
+    _, x, y, neurons = task()
+    with pytest.raises(ValueError, match="shapes"):
+        channel_statistics(x, y[:-1], neurons, max_degree=2)
+    with pytest.raises(ValueError, match="shapes"):
+        train_output_layer(x, y, neurons[:, :3], [1])

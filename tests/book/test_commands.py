@@ -1,0 +1,154 @@
+"""Exit statuses, messages and the files that the commands write."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+
+import psutil
+import pytest
+
+JUPYTER_BOOK = [
+    sys.executable,
+    "-c",
+    "from jupyter_book.cli.main import main; main()",
+    "build",
+    ".",
+]
+
+
+def test_run_writes_the_notebook_and_its_claims(toy):
+    toy.chapter("one", toy.claim("scale"))
+    arguments = ["-p", "scale", "1.5", "-p", "seed", "3", "--device", "cpu", "--out", "there"]
+    assert toy.command("run", "one", *arguments)[0] == 0
+    content = json.loads(toy.read("there/one.claims.json"))
+    (claim,) = content.pop("claims")
+    expected = {"profile": "book", "seed": 3, "device": "cpu", "parameters": {"scale": 1.5}}
+    assert content == {"format": 1, **expected}
+    assert (claim["id"], claim["value"], claim["verdict"]) == ("one/size", 1.5, "holds")
+    assert "seed = 3  # a comment" in toy.read("there/one.ipynb")
+
+
+def test_a_failed_claim_is_shown_and_fails_every_command_every_time(toy):
+    toy.chapter("one", toy.claim(5) + "The notebook goes {eval}`'on'`.")
+    for arguments in (["build"], ["build"], ["run", "one"], ["accept"]):
+        status, output = toy.command(*arguments)
+        assert status == 1
+        assert "one/size: fails" in output
+    assert subprocess.run(JUPYTER_BOOK, capture_output=True).returncode == 1
+    assert "The notebook goes on." in toy.read("_build/html/chapters/one.html")
+    assert "verdict-fails" in toy.read("_build/html/chapters/claims.html")
+    assert json.loads(toy.read("_build/html/claims.json"))["claims"][0]["verdict"] == "fails"
+    assert not (toy.root / "tests").exists()
+
+
+def test_plain_jupyter_book_executes_and_collects_claims(toy, monkeypatch):
+    toy.chapter("one", toy.claim(1))
+    monkeypatch.setenv("SHALLOWBOOK_SEED", "7")
+    subprocess.run(JUPYTER_BOOK, check=True)
+    assert "A &lt;b&gt;small&lt;/b&gt; number" in toy.read("_build/html/chapters/claims.html")
+    assert json.loads(toy.read("_build/html/claims.json"))["seed"] == 7
+    assert "executing" not in toy.command("build")[1]
+
+
+@pytest.mark.parametrize(
+    ("body", "cause"),
+    [
+        ("See {ref}`nowhere`.", "nowhere"),
+        (":::{fold-start} Open\n:::", "fold-start without fold-end"),
+        ("```{code-cell} ipython3\nimport warnings\nwarnings.warn('careful')\n```", "careful"),
+    ],
+)
+def test_warnings_are_errors_on_a_second_build_too(toy, body, cause):
+    toy.chapter("one", body)
+    for _ in range(2):
+        status, output = toy.command("build")
+        assert status == 1
+        assert cause in output
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ("```{code-cell} ipython3\n1 / 0\n```", "one.md, the cell at line 17: ZeroDivisionError"),
+        ("```{code-cell} ipython3\nraise SystemExit(0)\n```", "line 17: the chapter exits"),
+        ("```{code-cell} ipython3\nimport os; os._exit(1)\n```", "one.md: the kernel died"),
+        ("It is {eval}`missing`.", "NameError"),
+    ],
+)
+def test_a_failing_cell_is_located_and_nothing_is_written(toy, body, message):
+    toy.chapter("one", body)
+    status, output = toy.command("build")
+    assert status == 1
+    assert message in output
+    assert not (toy.root / "_build").exists()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("run two", "choose from one"),
+        ("accept two", "choose from one"),
+        ("build --profile huge", "choose from smoke, book, full"),
+        ("build --device tpu", "choose from auto, cpu"),
+        ("build --seed -1", "at least 0"),
+        ("build --workers 0", "at least 1"),
+        ("build --out _toc.yml/x", "is a file"),
+        ("run one -p sede 1", "choose from profile, seed, device, scale, note"),
+        ("run one -p seed 1.5", "seed must be an integer"),
+        ("run one -p scale nan", "scale must be a finite number"),
+        ("notebooks x --edition deluxe", "reader"),
+        ("bild", "build"),
+    ],
+)
+def test_a_wrong_call_gets_one_line_and_status_two(toy, arguments, message):
+    toy.chapter("one", "")
+    status, output = toy.command(*arguments.split())
+    assert status == 2
+    assert message in output
+    assert output.count("\n") == 1
+
+
+def test_text_in_a_parameter_stays_text(toy):
+    text = """a "b" 'c' \\ {d} *e* <f>"""
+    toy.chapter("one", toy.cell("print(note)") + "{eval}`note`")
+    assert toy.command("run", "one", "-p", "note", text)[0] == 0
+    *_, parameters, printed, prose = json.loads(toy.read("_build/one.ipynb"))["cells"]
+    assert "".join(printed["outputs"][0]["text"]) == text + "\n"
+    assert "".join(prose["source"]).endswith(r"\*e\* \<f>")
+    assert parameters["source"][-1] == f"note = {text!r}"
+
+
+def test_exports_are_refreshed_until_a_reader_changes_them(toy):
+    for words in ("First.", "Second."):
+        toy.chapter("one", words)
+        assert toy.command("notebooks", "mine")[0] == 0
+        assert words in toy.read("mine/one.ipynb")
+    for edited in (toy.read("mine/one.ipynb").replace("Second.", "Mine."), "not even JSON"):
+        (toy.root / "mine/one.ipynb").write_text(edited)
+        assert "kept" in toy.command("notebooks", "mine")[1]
+        assert toy.command("run", "one", "--out", "mine")[0] == 2
+        assert toy.read("mine/one.ipynb") == edited
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals")
+@pytest.mark.parametrize("interruption", [signal.SIGINT, signal.SIGTERM])
+def test_an_interruption_leaves_no_kernel_and_no_result(toy, interruption):
+    started = toy.root / "started"
+    toy.chapter("one", toy.cell(f"import time\nopen({str(started)!r}, 'w')\ntime.sleep(300)"))
+    build = psutil.Popen([sys.executable, "-m", "shallowbook", "build"])
+    try:
+        while not started.exists():
+            assert build.poll() is None
+            time.sleep(0.1)
+        kernels = build.children(recursive=True)
+        build.send_signal(interruption)
+        assert build.wait(60) == 130
+    finally:
+        if build.poll() is None:
+            build.kill()
+    assert kernels
+    assert not psutil.wait_procs(kernels, timeout=10)[1]
+    assert not (toy.root / "_build").exists()

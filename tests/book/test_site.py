@@ -1,0 +1,81 @@
+"""The real book, built at smoke size."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import nbformat
+import pytest
+from bs4 import BeautifulSoup
+
+from shallowbook.book._contents import Book
+from shallowbook.book._labels import book_labels
+
+ROOT = Path(__file__).parents[2]
+BOOK = Book.open(ROOT)
+each_chapter = pytest.mark.parametrize("chapter", BOOK.chapters, ids=lambda page: page.name)
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    out = tmp_path_factory.mktemp("site")
+    command = [sys.executable, "-m", "shallowbook", "build", "--profile", "smoke", "--out", out]
+    subprocess.run(command, cwd=ROOT, env={**os.environ, "MPLBACKEND": "Agg"}, check=True)
+    return out / "html"
+
+
+def page(site, docname):
+    return BeautifulSoup((site / f"{docname}.html").read_text("utf-8"), "html.parser")
+
+
+@each_chapter
+def test_a_page_loads_only_its_own_files_and_mathjax_is_among_them(site, chapter):
+    html = page(site, chapter.docname)
+    loaded = [tag["src"] for tag in html.select("[src]")]
+    loaded += [tag["href"] for tag in html.select("link[rel=stylesheet], link[rel=preload]")]
+    assert any("mathjax" in address for address in loaded)
+    for address in loaded:
+        assert (site / "chapters" / address.split("?")[0]).is_file(), address
+
+
+@each_chapter
+def test_every_figure_has_a_caption_and_alt_text(site, chapter):
+    images = page(site, chapter.docname).select("article img")
+    assert images
+    for image in images:
+        assert len(image["alt"].split()) > 5
+        assert image.find_parent("figure").figcaption.get_text().strip()
+
+
+def test_the_claims_page_and_file_hold_every_claim(site):
+    claims = json.loads((site / "claims.json").read_text("utf-8"))["claims"]
+    rows = page(site, "chapters/claims").select(".book-table tbody tr")
+    assert {claim["chapter"] for claim in claims} >= {"channel-attention"}
+    for claim, row in zip(claims, rows, strict=True):
+        assert claim["statement"] in row.get_text()
+    assert (site / "index.html").is_file()
+
+
+@each_chapter
+def test_the_download_is_plain_markdown_around_the_same_code(site, chapter):
+    link = page(site, chapter.docname).select_one('a[href$=".ipynb"]')["href"]
+    notebook = nbformat.read(site / "chapters" / link, 4)
+    nbformat.validate(notebook)
+    prose = "\n".join(cell.source for cell in notebook.cells if cell.cell_type == "markdown")
+    assert not re.findall(r"(?m)^:::|^:\w+:|\{[\w:-]+\}`|^\$\$ \(|^\(\S+\)=", prose)
+    code = [cell.source for cell in notebook.cells if cell.cell_type == "code"]
+    assert code[0] == chapter.code_cells[0].source.replace('"book"', '"smoke"', 1)
+    assert code[1:] == [cell.source for cell in chapter.code_cells[1:]]
+
+
+@each_chapter
+def test_the_download_numbers_things_as_the_page_does(site, chapter):
+    html, labels = page(site, chapter.docname), book_labels([chapter])
+    del labels[chapter.name]
+    assert labels
+    for label, text in labels.items():
+        shown = html.select_one(f"#{label} .caption-number, #equation-{label} .eqno")
+        assert shown.get_text().strip(" #") == text

@@ -1,0 +1,41 @@
+import numpy as np
+import pytest
+import torch
+from sklearn.kernel_ridge import KernelRidge
+
+from shallowbook.core import kernel_ridge_path, make_generator, mlp_path, normal, relu_ntk
+
+
+def test_ntk_is_the_gram_matrix_of_a_wide_networks_gradients():
+    generator, width = make_generator(0), 200_000
+    x = normal(4, 3, generator=generator)
+    hidden, output = normal(width, 3, generator=generator), normal(width, generator=generator)
+    jacobians = torch.func.jacrev(lambda w, a: (x @ w.T).relu() @ a / width**0.5, argnums=(0, 1))(
+        hidden, output
+    )
+    gradients = torch.cat([jacobian.flatten(1) for jacobian in jacobians], dim=1)
+    scale = torch.outer(x.norm(dim=1), x.norm(dim=1))
+    np.testing.assert_allclose(relu_ntk(x, x) / scale, gradients @ gradients.T / scale, atol=0.02)
+
+
+def test_kernel_ridge_matches_scikit_learn():
+    generator = make_generator(0)
+    x, z, y = (normal(*shape, generator=generator) for shape in [(30, 4), (7, 4), (30,)])
+    path = kernel_ridge_path((x @ x.T + 1) ** 2, y, (z @ x.T + 1) ** 2, ridges=[0.01, 3.0])
+    for ridge, predictions in zip([0.01, 3.0], path, strict=True):
+        peer = KernelRidge(alpha=ridge, kernel="poly", degree=2, gamma=1).fit(x.numpy(), y.numpy())
+        np.testing.assert_allclose(predictions, peer.predict(z.numpy()), atol=1e-8)
+    with pytest.raises(ValueError, match="ridges"):
+        kernel_ridge_path(x @ x.T, y, z @ x.T, ridges=[0.0])
+
+
+def test_the_mlp_learns_what_no_linear_model_can_and_ignores_global_randomness():
+    x = normal(400, 2, generator=make_generator(0))
+    y = x[:, 0].abs() - x[:, 1].abs()
+    options = {"width": 32, "steps": 300, "learning_rate": 0.03, "weight_decay": 0}
+    first, second = (
+        mlp_path(x[:300], y[:300], x[300:], generator=make_generator(1), **options) for _ in "ab"
+    )
+    assert first.shape == (10, 100)
+    assert (first[-1] - y[300:]).square().mean() < 0.01 * y.var()
+    assert torch.equal(first, second)

@@ -1,0 +1,53 @@
+import math
+
+import numpy as np
+import pytest
+import torch
+
+from shallowbook.core import LeastSquaresDescent, make_generator, normal
+
+
+def problem(n, m):
+    generator = make_generator(0, n, m)
+    features, y = normal(n, m, generator=generator), normal(n, generator=generator)
+    return features, y, LeastSquaresDescent(features.T @ features / n, features.T @ y / n)
+
+
+@pytest.mark.parametrize("shape", [(40, 8), (8, 40)])
+@pytest.mark.parametrize("steps", [0, 1, 25])
+@pytest.mark.parametrize("boldness", [1e-9, 1.0, 1.9])
+def test_every_iterate_is_that_of_sgd(shape, steps, boldness):
+    features, y, descent = problem(*shape)
+    step_size = boldness / float(descent.eigenvalues[-1])
+    a = features.new_zeros(shape[1], requires_grad=True)
+    optimizer = torch.optim.SGD([a], lr=step_size)
+    for _ in range(steps):
+        optimizer.zero_grad()
+        ((features @ a - y).square().mean() / 2).backward()
+        optimizer.step()
+    np.testing.assert_allclose(descent.weights(steps, step_size=step_size), a.detach(), rtol=1e-9)
+
+
+@pytest.mark.parametrize("shape", [(40, 8), (8, 40)])
+def test_the_limit_is_the_solution_of_least_norm(shape):
+    features, y, descent = problem(*shape)
+    expected = np.linalg.pinv(features.numpy()) @ y.numpy()
+    assert len(descent.eigenvalues) == 8
+    np.testing.assert_allclose(descent.weights(math.inf), expected, atol=1e-12)
+
+
+def test_zero_features_leave_the_weights_at_zero():
+    zeros = torch.zeros(3, 3, dtype=torch.float64)
+    assert LeastSquaresDescent(zeros, zeros[0]).weights(5).tolist() == [0, 0, 0]
+
+
+def test_bad_arguments_are_refused():
+    *_, descent = problem(40, 8)
+    with pytest.raises(ValueError, match="step_size"):
+        descent.weights(5, step_size=100)
+    with pytest.raises(ValueError, match="steps"):
+        descent.weights(2.5)
+    with pytest.raises(ValueError, match="float64"):
+        LeastSquaresDescent(torch.eye(2), torch.ones(2))
+    with pytest.raises(ValueError, match="finite"):
+        LeastSquaresDescent(torch.eye(2).double(), torch.tensor([1, math.nan]).double())
