@@ -14,7 +14,7 @@ ENERGIES = (1.0, 1.0, 1.0)
 NOISE = 0.5
 MAX_DEGREE = 4
 WIDTH = 400
-TEST_POINTS = 4000
+TEST_POINTS = 2000
 
 Row = dict[str, Any]
 

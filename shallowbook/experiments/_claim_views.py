@@ -42,7 +42,7 @@ def as_table(claims: Iterable[Record]) -> str:
         ]
         for claim in claims
     )
-    return html_table(["Claim", "Measured", "Allowed", "Control", "Verdict"], rows)
+    return html_table(["Claim", "Measured", "Allowed", "Control", "Verdict"], rows, kind="claims")
 
 
 def _number(value: float | None) -> str:
@@ -55,7 +55,7 @@ def _value(claim: Record, separator: str = " ") -> str:
     if claim["interval"] is None:
         return _number(claim["value"])
     low, high = map(_number, claim["interval"])
-    return f"{_number(claim['value'])}{separator}<small>({low}&nbsp;to&nbsp;{high})</small>"
+    return f"{_number(claim['value'])}{separator}<small>({low} to {high})</small>"
 
 
 def _band(claim: Record) -> str:

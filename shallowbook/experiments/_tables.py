@@ -1,5 +1,6 @@
 """Tables that read well in a page, and as text for the tests to compare."""
 
+import sys
 from collections.abc import Iterable, Sequence
 from html import escape
 from numbers import Integral, Real
@@ -29,22 +30,23 @@ def format_value(value: object) -> str:
     return f"{number:.0f}" if 99.95 <= abs(number) < 1e6 else f"{number:#.3g}"
 
 
-def html_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+def html_table(
+    header: Sequence[str], rows: Iterable[Sequence[str]], *, kind: str = "numbers"
+) -> str:
     """Lay out cells that are already HTML, under a header that is plain text."""
     head = "".join(f'<th scope="col">{escape(title)}</th>' for title in header)
     body = "".join(f"<tr>{''.join(f'<td>{cell}</td>' for cell in row)}</tr>" for row in rows)
     return (
-        '<div class="book-table tex2jax_ignore">'
+        f'<div class="book-table book-table-{kind} tex2jax_ignore">'
         f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table></div>"
     )
 
 
 def show(text: str, html: str, metadata: dict[str, Any] | None = None) -> None:
     """Display one output in both forms; outside a notebook, print the text."""
-    from IPython.core.getipython import get_ipython
-    from IPython.display import display
-
-    if get_ipython() is None:
+    ipython = sys.modules.get("IPython")  # a notebook has loaded it; a script need not
+    if ipython is None or ipython.get_ipython() is None:
         print(text)
     else:
-        display({"text/plain": text, "text/html": html}, metadata=metadata, raw=True)
+        bundle = {"text/plain": text, "text/html": html}
+        ipython.display.display(bundle, metadata=metadata, raw=True)
