@@ -47,6 +47,8 @@ class PlainMarkdown:
             return text
         fence, name, argument, options = start.groups()
         body, *rest = re.split(rf"(?m)^{fence}$", text[start.end() :], maxsplit=1)
+        if name == "solution-start":  # its prose folds, as far as this cell goes
+            body, *rest = re.split(r"(?m)^(?=:::+\{solution-end\})", "".join(rest), maxsplit=1)
         block = self._block(name, argument, options, self._directives(body).strip())
         return text[: start.start()] + block + "\n" + self._directives("".join(rest))
 
@@ -62,7 +64,15 @@ class PlainMarkdown:
             title = self._labels.get(option(options, "label"), kind.capitalize())
             title += f": {argument}" if argument else ""
         folded = kind == "dropdown" or "dropdown" in option(options, "class")
-        if folded and not name.endswith("-start"):
+        if folded:
             return f"<details><summary><b>{escape(title)}</b></summary>\n\n{body}\n\n</details>"
+        if kind == "admonition" or (name.startswith("prf:") and kind != "proof"):
+            return _quoted(f"**{title}**\n\n{body}")
         ending = " ∎" if kind == "proof" and not body.endswith("$$") else ""
         return f"**{title}**\n\n{body}{ending}".strip()
+
+
+def _quoted(text: str) -> str:
+    # Jupyter would take the ">" of each further line of a formula for mathematics.
+    text = re.sub(r"\$\$[^$]*\$\$|\$[^$]*\$", lambda math: math[0].replace("\n", " "), text)
+    return "\n".join(f"> {line}".rstrip() for line in text.split("\n"))

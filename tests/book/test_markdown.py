@@ -1,0 +1,31 @@
+from pathlib import Path
+
+from shallowbook.book._labels import read_sources
+from shallowbook.book._markdown import PlainMarkdown
+
+LABELS = {"thm": "Theorem 2.1", "eq": "(2.3)", "ex": "Exercise 2.1"}
+
+
+def convert(text):
+    return PlainMarkdown(LABELS, read_sources(Path(__file__).parents[2])).convert(text)
+
+
+def test_a_theorem_becomes_a_quotation_with_its_formula_on_one_line():
+    source = ":::{prf:theorem} sums\n:label: thm\nWe have\n\n$$\na +\nb\n$$ (eq)\n:::\n\nAfter."
+    quotation = "> **Theorem 2.1: sums**\n>\n> We have\n>\n> $$ a + b \\tag{2.3} $$"
+    assert convert(source).split("\n\n\n") == [quotation, "After."]
+
+
+def test_roles_become_their_text():
+    source = "{cite:t}`yang2026`, {cite:p}`iaga2024`, {prf:ref}`thm`, {eq}`eq`, {ref}`here <ex>`"
+    assert convert(source) == "Yang (2026), (IAGA, 2024), Theorem 2.1, (2.3), here"
+
+
+def test_a_solution_that_runs_on_into_code_is_folded_too():
+    start = ":::{solution-start} ex\n:class: dropdown\n:::\n\nThe answer."
+    folded = (
+        "<details><summary><b>Solution to Exercise 2.1</b></summary>\n\nThe answer.\n\n</details>"
+    )
+    assert convert(start) == folded
+    assert convert(start + "\n\n:::{solution-end}\n:::\n\nNext.").startswith(folded)
+    assert convert(start + "\n\n:::{solution-end}\n:::\n\nNext.").endswith("Next.")
