@@ -49,7 +49,7 @@ def _parse(name: str, text: str, kind: type) -> Any:
         if kind is bool:
             return {"true": True, "false": False}[text.lower()]
         value: Any = kind(text) if kind in (int, float) else ast.literal_eval(text)
-        if type(value) is kind and (kind is not float or math.isfinite(value)):
+        if (kind is not float or math.isfinite(value)) and type(value) is kind:
             return value
     except (KeyError, SyntaxError, ValueError):
         pass
