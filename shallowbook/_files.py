@@ -1,8 +1,10 @@
-"""Writing files so that an interruption never leaves half of one."""
+"""Writing and reading files so that an interruption does no harm."""
 
+import json
 import os
 import uuid
 from pathlib import Path
+from typing import Any
 
 
 def write_atomically(path: Path, text: str) -> None:
@@ -14,3 +16,11 @@ def write_atomically(path: Path, text: str) -> None:
         os.replace(draft, path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def read_cached(path: Path | None) -> Any:
+    """Read a cache's JSON entry. One that is absent or damaged is only a miss, and gives None."""
+    try:
+        return json.loads(path.read_text("utf-8")) if path else None
+    except (FileNotFoundError, ValueError):
+        return None

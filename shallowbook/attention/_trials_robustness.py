@@ -1,7 +1,7 @@
 """Trials that reuse a trained network, or break one of its hypotheses."""
 
 import math
-from typing import Literal, get_args
+from typing import Literal
 
 import torch
 from torch.nn.functional import normalize
@@ -21,6 +21,7 @@ from shallowbook.attention._task import (
 )
 from shallowbook.attention._theory import kept_rank
 from shallowbook.core import normal, uniform_sphere
+from shallowbook.core._checks import check_choice
 
 Case = Literal["clean", "gap", "jitter", "jitter-renormalised", "shift"]
 
@@ -83,8 +84,7 @@ def failure_trial(*, n: int, case: Case, generator: torch.Generator, device: tor
     Returns whether the selection is ``exact``, and the test risk with the selected degrees
     (``risk``), the true ones (``true_degrees``), and as many of the lowest ones (``counted``).
     """
-    if case not in get_args(Case):
-        raise ValueError(f"unknown case {case!r}; choose from {', '.join(get_args(Case))}")
+    check_choice("case", case, Case)
     energies = (1.0, 0.0, 1.0) if case == "gap" else ENERGIES
     target, _, _, neurons, degrees = draw_task(0, generator, device, energies=energies)
     total = n + TEST_POINTS

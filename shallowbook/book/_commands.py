@@ -13,6 +13,7 @@ from shallowbook.book._contents import Book
 from shallowbook.book._errors import UsageError
 from shallowbook.book._execution import execute
 from shallowbook.book._export import is_replaceable, reader_edition, write_notebook
+from shallowbook.book._page import STANDARD
 from shallowbook.book._result import Result, write_claims
 
 _BUILD = Path("_build")
@@ -71,7 +72,7 @@ def accept(arguments: Namespace) -> int:
 
 
 def _overrides(arguments: Namespace) -> dict[str, str]:
-    flags = {name: getattr(arguments, name) for name in _parameters.STANDARD}
+    flags = {name: getattr(arguments, name) for name in STANDARD}
     given = {name: text for name, text in flags.items() if text is not None}
     return {**_parameters.from_environment(), **given}
 

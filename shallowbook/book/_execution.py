@@ -17,7 +17,7 @@ from nbformat.v4 import new_code_cell, new_notebook
 from papermill import PapermillExecutionError
 
 from shallowbook import _sources
-from shallowbook._files import write_atomically
+from shallowbook._files import read_cached, write_atomically
 from shallowbook.book import _inline, _parameters
 from shallowbook.book._errors import ChapterError
 from shallowbook.book._kernels import Kernels
@@ -61,7 +61,7 @@ class _Job:
         self.cells, self.lines = _runnable_cells(page)
         self.key = self._key()
         self.path = cache / "pages" / f"{page.name}-{self.key}.ipynb" if cache else None
-        self.executed = self._load()
+        self.executed: NotebookNode | None = nbformat.from_dict(read_cached(self.path))
 
     def run(self, kernels: Kernels) -> None:
         print(f"executing {self.page.name}", flush=True)
@@ -117,12 +117,6 @@ class _Job:
         package = _sources.fingerprint("\n".join(source for source, _ in code), files)
         runner = [files[f"book/{name}.py"].decode() for name in ("_execution", "_kernels")]
         return _sources.digest([code, self.injected, describe_device(self.device), package, runner])
-
-    def _load(self) -> NotebookNode | None:
-        try:
-            return nbformat.from_dict(json.loads(self.path.read_bytes())) if self.path else None
-        except (FileNotFoundError, ValueError):  # a damaged entry is only a miss
-            return None
 
     def _place(self, executed_index: int) -> str:
         injected = 1 + next(i for i, cell in enumerate(self.cells) if has_tag(cell, "parameters"))

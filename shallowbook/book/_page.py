@@ -11,6 +11,9 @@ from nbformat import NotebookNode
 
 from shallowbook.book._errors import ChapterError
 
+# The parameters that every chapter has.
+STANDARD = ("profile", "seed", "device")
+
 
 @dataclass(frozen=True)
 class Page:
@@ -49,7 +52,7 @@ class Page:
             values = {k: ast.literal_eval(v) for k, v in assignments(cell.source).items()}
         except (SyntaxError, ValueError):
             values = {}
-        if not values.keys() >= {"profile", "seed", "device"}:
+        if not values.keys() >= set(STANDARD):
             raise ChapterError(
                 f"{self.docname}.md needs one cell tagged 'parameters' that assigns plain values "
                 "to profile, seed and device"

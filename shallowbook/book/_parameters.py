@@ -7,11 +7,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from shallowbook.book._errors import UsageError
-from shallowbook.book._page import Page
+from shallowbook.book._page import STANDARD, Page
 from shallowbook.core import resolve_device
-from shallowbook.experiments._claims import PROFILES
-
-STANDARD = ("profile", "seed", "device")
+from shallowbook.core._checks import check_choice, check_integer
+from shallowbook.experiments._claims import Profile
 
 _KINDS = {bool: "true or false", int: "an integer", float: "a finite number"}
 
@@ -30,12 +29,9 @@ def resolve(page: Page, overrides: Mapping[str, str]) -> dict[str, Any]:
             choices = ", ".join(values)
             raise UsageError(f"{page.name} has no parameter {name!r}; choose from {choices}")
         values[name] = _parse(name, text, type(values[name]))
-    if values["profile"] not in PROFILES:
-        choices = ", ".join(PROFILES)
-        raise UsageError(f"unknown profile {values['profile']!r}; choose from {choices}")
-    if values["seed"] < 0:
-        raise UsageError(f"seed must be an integer of at least 0; got {values['seed']}")
     try:
+        check_choice("profile", values["profile"], Profile)
+        check_integer("seed", values["seed"], minimum=0)
         resolve_device(values["device"])
     except ValueError as error:
         raise UsageError(str(error)) from None

@@ -9,6 +9,7 @@ from nbformat.v4 import new_code_cell, new_notebook
 
 from shallowbook._files import write_atomically
 from shallowbook.book._page import Page, code_cells, has_tag, reassign
+from shallowbook.book._parameters import resolve
 from shallowbook.book._result import Result
 
 PARAMETERS = {"profile": "book", "seed": "0", "device": "cpu"}
@@ -42,7 +43,7 @@ def drift(page: Page, reference: NotebookNode) -> str | None:
 
     nbval runs the reference's own code, and compares nothing in a cell that never ran.
     """
-    values = {**page.defaults(), **PARAMETERS, "seed": int(PARAMETERS["seed"])}
+    values = resolve(page, PARAMETERS)
     wanted = [
         (reassign(c.source, values) if has_tag(c, "parameters") else c.source, _test_tags(c))
         for c in page.code_cells

@@ -9,8 +9,7 @@ from typing import Any
 from nbformat import NotebookNode
 
 from shallowbook._files import write_atomically
-from shallowbook.book._page import Page, code_cells
-from shallowbook.book._parameters import STANDARD
+from shallowbook.book._page import STANDARD, Page, code_cells
 from shallowbook.experiments._claim_views import Record, as_text
 from shallowbook.experiments._claims import METADATA_KEY
 

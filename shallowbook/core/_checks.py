@@ -1,7 +1,7 @@
 """Checks on arguments and data, with messages that name the cause."""
 
 from numbers import Integral
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 import scipy.sparse
@@ -17,6 +17,12 @@ def check_integer(name: str, value: Any, *, minimum: int) -> None:
     """Refuse anything but an integer of at least `minimum`."""
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < minimum:
         raise ValueError(f"{name} must be an integer of at least {minimum}; got {value!r}")
+
+
+def check_choice(name: str, value: object, choices: object) -> None:
+    """Refuse anything but a member of the ``Literal`` type `choices`."""
+    if value not in get_args(choices):
+        raise ValueError(f"unknown {name} {value!r}; choose from {', '.join(get_args(choices))}")
 
 
 def training_data(

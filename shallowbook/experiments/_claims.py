@@ -2,8 +2,9 @@
 
 import math
 import re
-from typing import Literal, SupportsFloat, get_args
+from typing import Literal, SupportsFloat
 
+from shallowbook.core._checks import check_choice
 from shallowbook.experiments._claim_views import Record, as_card, as_table, as_text
 from shallowbook.experiments._statistics import Estimate
 from shallowbook.experiments._tables import show
@@ -14,8 +15,6 @@ Support = Literal["proved", "sketched", "cited", "observed"]
 Finding = Literal["not-shown", "not-reproduced"]
 Band = tuple[float | None, float | None]
 Control = tuple[str, SupportsFloat]
-
-PROFILES: tuple[str, ...] = get_args(Profile)
 
 # The key of an output's metadata under which a claim leaves the kernel.
 METADATA_KEY = "shallowbook_claim"
@@ -33,7 +32,7 @@ class Claims:
     """
 
     def __init__(self, chapter: str, *, profile: str) -> None:
-        _check_choice("profile", profile, Profile)
+        check_choice("profile", profile, Profile)
         self._chapter = chapter
         self._profile = profile
         self._records: dict[str, Record] = {}
@@ -100,7 +99,7 @@ class Claims:
         ``"not-reproduced"`` if it was measured and is not so, which needs a `value` and a `band`.
         The other arguments are those of :meth:`check`.
         """
-        _check_choice("verdict", verdict, Finding)
+        check_choice("verdict", verdict, Finding)
         if not reason.strip():
             raise ValueError(f"reason must say why the claim is {verdict}")
         if verdict == "not-reproduced" and (value is None or band is None):
@@ -125,8 +124,8 @@ class Claims:
     ) -> Record:
         if not re.fullmatch(r"[a-z0-9]+(-[a-z0-9]+)*", name):
             raise ValueError(f"name must be lower-case words joined by hyphens; got {name!r}")
-        _check_choice("source", source, Source)
-        _check_choice("support", support, Support)
+        check_choice("source", source, Source)
+        check_choice("support", support, Support)
         interval = value.interval if isinstance(value, Estimate) else None
         return {
             "id": f"{self._chapter}/{name}",
@@ -175,8 +174,3 @@ def _checked_band(band: Band) -> list[float | None]:
     if not bottom <= top or ends == [None, None]:
         raise ValueError(f"band must be (low, high) with low <= high and a finite end; got {band}")
     return ends
-
-
-def _check_choice(name: str, value: object, choices: object) -> None:
-    if value not in get_args(choices):
-        raise ValueError(f"unknown {name} {value!r}; choose from {', '.join(get_args(choices))}")

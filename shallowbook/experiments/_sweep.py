@@ -15,7 +15,7 @@ import torch
 from tqdm import tqdm
 
 from shallowbook import _sources
-from shallowbook._files import write_atomically
+from shallowbook._files import read_cached, write_atomically
 from shallowbook.core._checks import check_integer
 from shallowbook.core._device import Device, describe_device, resolve_device
 from shallowbook.core._random import canonical_json, make_generator
@@ -71,7 +71,7 @@ def sweep(
     def rows_of(job: tuple[Row, int]) -> list[Row]:
         setting, run = job
         path = folder / f"{_sources.digest(canonical_json([seed, *job]))}.json" if folder else None
-        rows = _load(path)
+        rows = read_cached(path)
         if rows is None:
             generator = make_generator(seed, name, setting, run)
             result = trial(**setting, generator=generator, device=where)
@@ -122,13 +122,6 @@ def _cache_folder(trial: Trial, device: torch.device) -> Path | None:
     seeding = _sources.AT_IMPORT["experiments/_sweep.py"].decode()
     version = _sources.digest([trial.__module__, source, seeding, describe_device(device)])
     return Path(root) / "trials" / f"{trial.__name__}-{version}"
-
-
-def _load(path: Path | None) -> list[Row] | None:
-    try:
-        return json.loads(path.read_text("utf-8")) if path else None
-    except (FileNotFoundError, ValueError):
-        return None
 
 
 @contextmanager
