@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from shallowbook.core._checks import check_integer
+from shallowbook.core._linalg import eigh
 
 # In float64, eigenvalues this far below the largest are rounding error.
 _NEGLIGIBLE = 1e-13
@@ -48,7 +49,7 @@ class LeastSquaresDescent:
             raise ValueError(f"gram and moment must have shapes (m, m) and (m,); got {shapes}")
         if not (gram.isfinite().all() and moment.isfinite().all()):
             raise ValueError("gram and moment must be finite")
-        values, vectors = torch.linalg.eigh(gram)
+        values, vectors = eigh(gram)
         nonzero = values > _NEGLIGIBLE * values[-1]
         self.eigenvalues: Tensor = values[nonzero]
         self._vectors = vectors[:, nonzero]

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from shallowbook.core._linalg import solve_shifted
+
 
 def relu_ntk(x: Tensor, z: Tensor) -> Tensor:
     r"""Compute the tangent kernel of an infinitely wide two-layer ReLU network.
@@ -45,6 +47,7 @@ def kernel_ridge_path(
     """
     if len(ridges) == 0 or not all(ridge > 0 for ridge in ridges):
         raise ValueError(f"ridges must be one or more positive numbers; got {ridges!r}")
-    values, vectors = torch.linalg.eigh(kernel)
-    shrunk = (y @ vectors) / (values.clamp(min=0) + kernel.new_tensor(ridges)[:, None])
-    return shrunk @ vectors.T @ test_kernel.T
+    if y.ndim != 1 or kernel.shape != (len(y), len(y)):
+        shapes = f"{tuple(kernel.shape)} and {tuple(y.shape)}"
+        raise ValueError(f"kernel and y must have shapes (n, n) and (n,); got {shapes}")
+    return solve_shifted(kernel, y, shifts=[float(ridge) for ridge in ridges]) @ test_kernel.T

@@ -8,6 +8,9 @@ import torch
 from torch import Tensor
 
 from shallowbook.core._checks import check_integer
+from shallowbook.core._device import row_blocks
+
+_SMALLEST_SCALE = 1e-4  # keeps the rungs of the ladder far from overflow
 
 
 def harmonic_dimension(degree: int, *, dim: int) -> int:
@@ -52,30 +55,58 @@ def gegenbauer(t: Tensor, *, degree: int, dim: int) -> Tensor:
     """
     check_integer("degree", degree, minimum=0)
     check_integer("dim", dim, minimum=2)
-    (last,) = deque(gegenbauer_ladder(t, max_degree=degree, dim=dim), maxlen=1)
-    return last.clone() if last is t else last
+    t = t.to(torch.result_type(t, 1.0))
+    if t.requires_grad:
+        return _last_rung(t, degree, dim)
+    flat = t.reshape(-1)
+    values = torch.empty_like(flat)
+    for block in row_blocks(len(flat), 3, t.device):
+        values[block] = _last_rung(flat[block], degree, dim)
+    return values.view(t.shape)
+
+
+def _last_rung(t: Tensor, degree: int, dim: int) -> Tensor:
+    ((scale, rung),) = deque(scaled_gegenbauer_ladder(t, max_degree=degree, dim=dim), maxlen=1)
+    return scale * rung
+
+
+def scaled_gegenbauer_ladder(
+    t: Tensor, *, max_degree: int, dim: int
+) -> Iterator[tuple[float, Tensor]]:
+    """Yield (s, Q) with P_k(t) = s Q, for k = 0, ..., max_degree, at one pass over `t` each.
+
+    The caller must not change Q, and must use it before asking for the next.
+    """
+    # Recur: monomial coefficients cancel badly at high degree. The scales take up the factor of
+    # P_{k-1}, so that Q_{k+1} = Q_{k-1} + weight t Q_k can overwrite Q_{k-1}.
+    lower, upper = t.new_ones(()).expand_as(t), t
+    lower_scale = upper_scale = 1.0
+    yield lower_scale, lower
+    if max_degree >= 1:
+        yield upper_scale, upper
+    for k in range(1, max_degree):
+        scale = -lower_scale * k / (k + dim - 2)
+        weight = upper_scale / scale * (2 * k + dim - 2) / (k + dim - 2)
+        step = lower.addcmul if k <= 2 or t.requires_grad else lower.addcmul_
+        following = step(t, upper, value=weight)
+        if abs(scale) < _SMALLEST_SCALE:
+            following, scale = following * scale, 1.0
+        lower, upper, lower_scale, upper_scale = upper, following, upper_scale, scale
+        yield scale, following
 
 
 def gegenbauer_ladder(t: Tensor, *, max_degree: int, dim: int) -> Iterator[Tensor]:
-    """Yield P_0(t), ..., P_max_degree(t). The caller must not change them in place."""
-    # Recur: monomial coefficients cancel badly at high degree.
-    lower, upper = torch.ones_like(t), t
-    yield lower
-    if max_degree >= 1:
-        yield upper
-    for k in range(1, max_degree):
-        following = lower * (-k / (k + dim - 2))
-        following.addcmul_(t, upper, value=(2 * k + dim - 2) / (k + dim - 2))
-        lower, upper = upper, following
-        yield upper
+    """Yield P_0(t), ..., P_max_degree(t)."""
+    for scale, rung in scaled_gegenbauer_ladder(t, max_degree=max_degree, dim=dim):
+        yield scale * rung
 
 
 def gegenbauer_series(t: Tensor, coefficients: Sequence[float], *, dim: int) -> Tensor:
     """Evaluate the sum over k of ``coefficients[k] * P_k(t)``."""
     top = max((k for k, coefficient in enumerate(coefficients) if coefficient), default=0)
     total = torch.zeros_like(t)
-    ladder = gegenbauer_ladder(t, max_degree=top, dim=dim)
-    for coefficient, polynomial in zip(coefficients, ladder, strict=False):
+    ladder = scaled_gegenbauer_ladder(t, max_degree=top, dim=dim)
+    for coefficient, (scale, rung) in zip(coefficients, ladder, strict=False):
         if coefficient:
-            total.add_(polynomial, alpha=coefficient)
+            total.add_(rung, alpha=coefficient * scale)
     return total

@@ -1,0 +1,74 @@
+"""The linear algebra that takes most of the book's time, by the fastest library at hand.
+
+On a CPU that is NumPy's: torch has no symmetric product, and its MKL runs at as little as half
+speed on AMD processors. Other devices, and tensors that need gradients, stay with torch.
+"""
+
+import numpy as np
+import torch
+from scipy.linalg import lapack
+from torch import Tensor
+
+
+def product(a: Tensor, b: Tensor) -> Tensor:
+    """Return ``a @ b``."""
+    if not _suits_numpy(a, b):
+        return a @ b
+    with np.errstate(all="ignore"):  # torch does not warn either
+        return torch.from_numpy(np.asarray(a.numpy() @ b.numpy()))
+
+
+def gram(x: Tensor) -> Tensor:
+    """Return ``x.T @ x``. NumPy sees the symmetry, and computes one triangle."""
+    return product(x.T, x)
+
+
+def eigh(matrix: Tensor) -> tuple[Tensor, Tensor]:
+    """Return a symmetric matrix's eigenvalues, increasing, and its eigenvectors as columns."""
+    if not _suits_numpy(matrix):
+        return torch.linalg.eigh(matrix)
+    values, vectors = np.linalg.eigh(matrix.numpy())
+    return torch.from_numpy(values), torch.from_numpy(vectors)
+
+
+def solve_shifted(matrix: Tensor, y: Tensor, *, shifts: list[float]) -> Tensor:
+    """Solve ``(matrix + shift * I) a = y`` for a positive semidefinite matrix: one row a shift."""
+    if _suits_numpy(matrix, y) and matrix.dtype == torch.float64 and len(y) > 1:
+        solutions = _solve_tridiagonalised(matrix, y, shifts)
+        if solutions is not None:
+            return solutions
+    values, vectors = eigh(matrix)
+    return (y @ vectors) / (values.clamp(min=0) + matrix.new_tensor(shifts)[:, None]) @ vectors.T
+
+
+def _solve_tridiagonalised(matrix: Tensor, y: Tensor, shifts: list[float]) -> Tensor | None:
+    """Write the matrix as Q T Qᵀ with T tridiagonal, for a sixth of the eigenvectors' cost.
+
+    Returns None if rounding has left an eigenvalue below minus a shift.
+    """
+    room = 64 * max(len(y), len(shifts))
+    packed, diagonal, off_diagonal, tau, _ = lapack.dsytrd(matrix.numpy(), lower=1, lwork=room)
+    reflectors = np.asfortranarray(packed[1:, :-1])  # Q leaves the first coordinate alone
+
+    def times_q(columns: np.ndarray, transpose: str) -> np.ndarray:
+        rest, _, _ = lapack.dormqr("L", transpose, reflectors, tau, columns[1:], room)
+        return np.vstack([columns[:1], rest])
+
+    rotated, solutions = times_q(y.numpy()[:, None], "T"), []
+    for shift in shifts:
+        *_, solution, failed = lapack.dptsv(diagonal + shift, off_diagonal, rotated)
+        if failed:
+            return None
+        solutions.append(solution)
+    return torch.from_numpy(times_q(np.hstack(solutions), "N").T)
+
+
+def _suits_numpy(*tensors: Tensor) -> bool:
+    return all(
+        tensor.is_cpu
+        and tensor.layout == torch.strided
+        and tensor.dtype == tensors[0].dtype
+        and tensor.dtype in (torch.float32, torch.float64)
+        and not tensor.requires_grad
+        for tensor in tensors
+    )
