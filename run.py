@@ -9,6 +9,8 @@ usage: python run.py COMMAND [ARGUMENTS]
   accept      rewrite the references that the tests compare with
   test        run the tests (arguments go to pytest)
   lab         open the notebooks in JupyterLab (arguments go to jupyter lab)
+  bench       time each fast path beside a peer
+  faults      plant bugs in a copy of the package, and check that claims fail
 """
 
 from __future__ import annotations
@@ -26,7 +28,8 @@ ROOT = Path(__file__).resolve().parent
 ENVIRONMENT = ROOT / ".venv"
 PYTHON = str(ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python"))
 TORCH_CPU_INDEX = "https://download.pytorch.org/whl/cpu"
-COMMANDS = ("build", "run", "notebooks", "pdf", "accept", "test", "lab")
+TOOLS = {"bench": "benchmarks", "faults": "faults"}
+COMMANDS = ("build", "run", "notebooks", "pdf", "accept", "test", "lab", *TOOLS)
 OLDEST_PYTHON = (3, 11)
 
 
@@ -94,6 +97,12 @@ def main(arguments: list[str]) -> int:
         return python_module("pytest", *arguments[1:], cwd=ROOT)
     if arguments[0] == "lab":
         return lab(arguments[1:])
+    if arguments[0] in TOOLS:
+        # Not cwd=ROOT: a path among the arguments is relative to the caller's folder.
+        os.environ["PYTHONPATH"] = os.pathsep.join(
+            filter(None, [str(ROOT), os.environ.get("PYTHONPATH")])
+        )
+        return python_module(TOOLS[arguments[0]], *arguments[1:])
     return python_module("shallowbook", *arguments)
 
 

@@ -5,10 +5,10 @@ import gc
 import math
 import statistics
 import threading
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from time import perf_counter
 from typing import Any
 
 import psutil
@@ -69,9 +69,9 @@ def watch(call: Callable[[], Any], read: Callable[[], int], *, every: float) -> 
     watcher = threading.Thread(target=sample)
     watcher.start()
     try:
-        start = time.perf_counter()
+        start = perf_counter()
         result = call()
-        seconds = time.perf_counter() - start
+        seconds = perf_counter() - start
     finally:
         done.set()
         watcher.join()
@@ -102,4 +102,4 @@ def _seconds(call: Callable[[], Any], count: int, device: torch.device) -> float
 def _clock(device: torch.device) -> float:
     if device.type == "cuda":
         torch.cuda.synchronize(device)
-    return time.perf_counter()
+    return perf_counter()
