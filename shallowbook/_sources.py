@@ -19,6 +19,9 @@ LIBRARY = {
     "sparsity_report": "sparsity",
 }
 
+# Their versions can change a trial's numbers.
+_NUMERICAL_LIBRARIES = ("numpy", "scikit-learn", "scipy", "torch")
+
 _DOTTED = re.compile(r"\bshallowbook\.(\w+)")
 _FROM_PACKAGE = re.compile(r"\bfrom\s+shallowbook\s+import\s+(\([^)]*\)|(?:\\\n|.)*)")
 _WHOLE_PACKAGE = re.compile(r"\bimport\s+(?:[\w. ]+,\s*)*shallowbook\b(?!\.)")
@@ -77,6 +80,24 @@ def fingerprint(code: str, files: Snapshot) -> str:
         if "/" not in name or name.split("/")[0] in used
     }
     return digest([hashes, _installed()])
+
+
+def manifest(files: Snapshot = AT_IMPORT) -> dict[str, str]:
+    """List what two machines must share to compute the same trials: source and libraries."""
+    hashes = {
+        name: hashlib.sha256(content).hexdigest()[:12]
+        for name, content in files.items()
+        if not name.startswith("book/")
+    }
+    return hashes | _numerical_versions()
+
+
+@cache
+def _numerical_versions() -> dict[str, str]:
+    from importlib.metadata import version
+
+    # Builds of one release, such as torch's "+cpu", count as the same.
+    return {name: version(name).partition("+")[0] for name in _NUMERICAL_LIBRARIES}
 
 
 @cache

@@ -10,7 +10,7 @@ from nbval.plugin import IPyNbCell, IPyNbFile
 
 from shallowbook.book._kernels import INLINE_BACKEND
 
-for name in ("PROFILE", "SEED", "DEVICE"):
+for name in ("PROFILE", "SEED", "DEVICE", "SCHEDULER"):
     os.environ.pop(f"SHALLOWBOOK_{name}", None)
 os.environ.update(SHALLOWBOOK_CACHE="off", MPLBACKEND=INLINE_BACKEND, TQDM_DISABLE="1")
 

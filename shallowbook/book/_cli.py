@@ -41,6 +41,9 @@ def _parser() -> argparse.ArgumentParser:
         each.add_argument("--profile", metavar="P", help="smoke, book (default) or full")
         each.add_argument("--seed", metavar="N", help="default: 0")
         each.add_argument("--device", metavar="D", help="auto (default), cpu, cuda or cuda:N")
+        each.add_argument(
+            "--scheduler", metavar="ADDRESS", help="run the sweeps on this Dask cluster"
+        )
     for each in (build, run, pdf):
         each.add_argument(
             "--out", metavar="DIR", type=Path, default="_build", help="default: _build"
@@ -75,7 +78,8 @@ def main(argv: list[str] | None = None) -> int:
         arguments = _parser().parse_args(argv)
         from shallowbook.book import _commands  # takes seconds, which --help should not
 
-        return getattr(_commands, arguments.command)(arguments)
+        with _commands.scheduler_of(arguments):
+            return getattr(_commands, arguments.command)(arguments)
     except (UsageError, ChapterError, OSError) as error:
         print(f"shallowbook: {error}", file=sys.stderr)
         return 2 if isinstance(error, UsageError) else 1

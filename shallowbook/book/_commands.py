@@ -1,8 +1,11 @@
 """What each command does. Each returns its exit status."""
 
+import os
 import sys
 from argparse import Namespace
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from filelock import FileLock
@@ -18,6 +21,8 @@ from shallowbook.book._execution import execute
 from shallowbook.book._export import is_replaceable, reader_edition, student_edition, write_notebook
 from shallowbook.book._page import STANDARD
 from shallowbook.book._result import Result, write_claims
+from shallowbook.experiments._cluster import SCHEDULER_VARIABLE, WAITING, check_cluster
+from shallowbook.experiments._worker import ClusterError
 
 _BUILD = Path("_build")
 
@@ -94,6 +99,27 @@ def accept(arguments: Namespace) -> int:
         _references.write_reference(path, result)
         print(f"wrote {path}")
     return 0
+
+
+@contextmanager
+def scheduler_of(arguments: Namespace) -> Iterator[None]:
+    """Check the command's cluster, and name it in the environment, which kernels inherit."""
+    before = os.environ.get(SCHEDULER_VARIABLE)
+    flag = getattr(arguments, "scheduler", "")  # `accept` has none: references are made locally
+    address = before if flag is None else flag
+    try:
+        if address and not check_cluster(address):
+            print(WAITING, flush=True)
+    except ClusterError as error:
+        raise UsageError(str(error)) from None
+    os.environ[SCHEDULER_VARIABLE] = address or ""
+    try:
+        yield
+    finally:
+        if before is None:
+            del os.environ[SCHEDULER_VARIABLE]
+        else:
+            os.environ[SCHEDULER_VARIABLE] = before
 
 
 def _overrides(arguments: Namespace) -> dict[str, str]:

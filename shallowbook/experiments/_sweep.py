@@ -6,7 +6,8 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,15 +19,22 @@ from shallowbook import _sources
 from shallowbook._files import read_cached, write_atomically
 from shallowbook.core._checks import check_integer
 from shallowbook.core._device import Device, describe_device, resolve_device
-from shallowbook.core._random import canonical_json, make_generator
+from shallowbook.core._random import canonical_json
+from shallowbook.experiments._cluster import SCHEDULER_VARIABLE, compute_on_cluster
+from shallowbook.experiments._jobs import Job, Trial, blas, trial_name
+from shallowbook.experiments._jobs import Row as Row
 
-Row = dict[str, Any]
-Trial = Callable[..., Row | list[Row]]
 Grid = Mapping[str, Iterable[Any]] | Iterable[Mapping[str, Any]]
 
 
 def sweep(
-    trial: Trial, grid: Grid, *, runs: int, seed: int, device: Device = "auto"
+    trial: Trial,
+    grid: Grid,
+    *,
+    runs: int,
+    seed: int,
+    device: Device = "auto",
+    scheduler: str | None = None,
 ) -> pd.DataFrame:
     """Run `trial` several times at each setting, and collect what it measures.
 
@@ -35,7 +43,7 @@ def sweep(
 
     The package's own trials run side by side and are cached in the folder that
     ``SHALLOWBOOK_CACHE`` names (default ``.shallowbook_cache``; ``off`` disables it). Any other
-    function can change without notice, so it runs afresh, one call at a time.
+    function can change without notice, so it runs afresh in this process, one call at a time.
 
     Parameters
     ----------
@@ -46,6 +54,9 @@ def sweep(
         A dict stands for every combination of its values; a list names each setting.
     runs : int
         Independent repeats of each setting.
+    scheduler : str, optional
+        The address of a Dask scheduler, whose workers then run the package's trials. The default
+        is ``SHALLOWBOOK_SCHEDULER``. With neither, or with ``""``, the sweep runs locally.
 
     Returns
     -------
@@ -63,28 +74,31 @@ def sweep(
     """
     check_integer("runs", runs, minimum=1)
     where = resolve_device(device)
-    name = getattr(trial, "__name__", "trial")
-    jobs = list(itertools.product(_settings(grid), range(runs)))
+    jobs = [Job(trial, setting, run, seed) for setting in _settings(grid) for run in range(runs)]
     packaged = _is_packaged(trial)
     folder = _cache_folder(trial, where) if packaged else None
+    if scheduler is None:
+        scheduler = os.environ.get(SCHEDULER_VARIABLE)
 
-    def rows_of(job: tuple[Row, int]) -> list[Row]:
-        setting, run = job
-        path = folder / f"{_sources.digest(canonical_json([seed, *job]))}.json" if folder else None
-        rows = read_cached(path)
-        if rows is None:
-            generator = make_generator(seed, name, setting, run)
-            result = trial(**setting, generator=generator, device=where)
-            # A fresh result passes through JSON too, so that it equals a cached one.
-            text = json.dumps(result if isinstance(result, list) else [result], default=_plain)
-            if path:
-                write_atomically(path, text)
-            rows = json.loads(text)
-        return [{**setting, "run": run, **row} for row in rows]
+    rows = {job: read_cached(_entry(folder, job)) for job in jobs}
+    missing = [job for job in jobs if rows[job] is None]
 
-    with _mapper(parallel=packaged and where.type == "cpu") as map_jobs:
-        progress = tqdm(map_jobs(rows_of, jobs), desc=name, total=len(jobs), leave=False, delay=1)
-        return pd.DataFrame([row for rows in progress for row in rows])
+    def keep(job: Job, result: str) -> None:
+        if path := _entry(folder, job):
+            write_atomically(path, result)
+        rows[job] = json.loads(result)
+
+    progress = partial(tqdm, desc=trial_name(trial), total=len(missing), leave=False, delay=1)
+    if missing and packaged and scheduler:
+        with closing(compute_on_cluster(missing, where, scheduler)) as finished:
+            for job, result in progress(finished):
+                keep(job, result)
+    elif missing:
+        with _mapper(parallel=packaged and where.type == "cpu") as map_jobs:
+            list(progress(map_jobs(lambda job: keep(job, job.compute(where)), missing)))
+    return pd.DataFrame(
+        [{**job.setting, "run": job.run, **row} for job in jobs for row in rows[job]]
+    )
 
 
 def _settings(grid: Grid) -> list[Row]:
@@ -101,10 +115,6 @@ def _settings(grid: Grid) -> list[Row]:
     return settings
 
 
-def _plain(value: object) -> object:
-    return json.loads(canonical_json(value))
-
-
 def _is_packaged(trial: Trial) -> bool:
     """Tell the package's own functions from wrappers that only borrowed their names."""
     module = getattr(trial, "__module__", None) or ""
@@ -119,22 +129,31 @@ def _cache_folder(trial: Trial, device: torch.device) -> Path | None:
     source = _sources.fingerprint(trial.__module__, _sources.AT_IMPORT)
     if source != _sources.fingerprint(trial.__module__, _sources.snapshot()):
         return None  # edited since this process began: which version runs is unknown
-    seeding = _sources.AT_IMPORT["experiments/_sweep.py"].decode()
+    seeding = [
+        _sources.AT_IMPORT[f"experiments/{name}.py"].decode() for name in ("_sweep", "_jobs")
+    ]
     version = _sources.digest([trial.__module__, source, seeding, describe_device(device)])
     return Path(root) / "trials" / f"{trial.__name__}-{version}"
 
 
+def _entry(folder: Path | None, job: Job) -> Path | None:
+    key = _sources.digest(canonical_json([job.seed, job.setting, job.run]))
+    return folder / f"{key}.json" if folder else None
+
+
 @contextmanager
-def _mapper(*, parallel: bool) -> Iterator[Callable[..., Iterator[list[Row]]]]:
+def _mapper(*, parallel: bool) -> Iterator[Callable[..., Iterator[None]]]:
     """Give each core whole trials: their matrices are too small to share between cores."""
     cores = torch.get_num_threads()
     if not parallel or cores == 1:
         yield map
         return
     torch.set_num_threads(1)
+    blas_limit = blas().limit(limits=1)
     pool = ThreadPoolExecutor(cores, initializer=torch.set_num_threads, initargs=(1,))
     try:
         yield pool.map
     finally:
         pool.shutdown(cancel_futures=True)
+        blas_limit.restore_original_limits()
         torch.set_num_threads(cores)

@@ -3,10 +3,11 @@ import functools
 import pandas as pd
 import pytest
 import torch
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from shallowbook import _sources
 from shallowbook.attention import _trials_selection, statistic_trial
-from shallowbook.experiments import sweep
+from shallowbook.experiments import _jobs, sweep
 
 
 @pytest.fixture
@@ -45,6 +46,23 @@ def test_a_result_depends_on_neither_order_nor_neighbours_nor_threads():
     assert not pd.concat([alone, run([20], seed=1)]).solo.duplicated().any()
 
 
+def test_trials_side_by_side_get_one_thread_each(monkeypatch):
+    def threads():
+        pools = [pool for pool in threadpool_info() if pool["user_api"] == "blas"]
+        return {torch.get_num_threads(), *(pool["num_threads"] for pool in pools)}
+
+    seen, compute, before = [], _jobs.Job.compute, torch.get_num_threads()
+    monkeypatch.setattr(_jobs.Job, "compute", lambda *job: seen.append(threads()) or compute(*job))
+    torch.set_num_threads(2)
+    try:
+        with threadpool_limits(2, user_api="blas"):
+            run([20])
+            assert threads() == {2}
+    finally:
+        torch.set_num_threads(before)
+    assert seen == [{1}, {1}]
+
+
 def test_only_new_trials_are_computed(cache, computed):
     first = run([20])
     pd.testing.assert_frame_equal(run([20]), first, check_exact=True)
@@ -63,7 +81,12 @@ def test_a_truncated_entry_is_computed_again(cache, computed):
 
 @pytest.mark.parametrize(
     ("edited", "total"),
-    [("core/_random.py", 4), ("attention/_model.py", 4), ("experiments/_style.py", 2)],
+    [
+        ("core/_random.py", 4),
+        ("attention/_model.py", 4),
+        ("experiments/_jobs.py", 4),
+        ("experiments/_style.py", 2),
+    ],
 )
 def test_the_cache_follows_the_source_that_a_trial_uses(
     cache, computed, monkeypatch, edited, total
