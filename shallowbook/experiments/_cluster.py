@@ -111,7 +111,7 @@ def _connect(address: str) -> Iterator["Client"]:
         raise ClusterError("a scheduler needs Dask: pip install 'shallowbook[cluster]'")
     from distributed import Client
     from distributed.client import ClosedClientError
-    from distributed.comm import CommClosedError
+    from distributed.comm.core import CommClosedError
     from distributed.versions import VersionMismatchWarning
 
     with _quiet_logs():
