@@ -5,12 +5,12 @@ import json
 import os
 import re
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import nbformat
-import torch
 from nbclient.exceptions import DeadKernelError
 from nbformat import NotebookNode
 from nbformat.v4 import new_code_cell, new_notebook
@@ -21,12 +21,13 @@ from shallowbook._files import read_cached, write_atomically
 from shallowbook.book import _inline, _parameters
 from shallowbook.book._errors import ChapterError
 from shallowbook.book._kernels import Kernels
+from shallowbook.book._machine import count_cores, find_device
 from shallowbook.book._page import Page, has_tag, reassign
 from shallowbook.book._result import Result
-from shallowbook.core._device import describe_device, resolve_device
 
 _INLINE_TAG = "inline-values"
 _TAGS_THAT_CHANGE_A_RUN = ("parameters", "raises-exception", "skip-execution")
+_RUNNER = ("_execution", "_kernels", "_in_kernel")
 _COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*m")
 
 
@@ -38,17 +39,28 @@ def execute(
     cache = None if setting == "off" else Path(setting).resolve()
     jobs = [_Job(page, _parameters.resolve(page, overrides), cache) for page in pages]
     if missing := [job for job in jobs if job.executed is None]:
-        cores = torch.get_num_threads()
-        workers = min(workers or cores, len(missing))
-        kernels = Kernels(cache=str(cache or "off"), threads=max(1, cores // workers))
+        _run_side_by_side(missing, cache, workers)
+    return [job.result() for job in jobs]
+
+
+def _run_side_by_side(jobs: list["_Job"], cache: Path | None, workers: int | None) -> None:
+    """Keep every core busy: long pages start first, and the last ones take over idle cores."""
+    cores = count_cores()
+    workers = min(workers or cores, len(jobs))
+    jobs = sorted(jobs, key=lambda job: -sum(len(cell.source) for cell in job.cells))
+    with TemporaryDirectory(prefix="shallowbook-", ignore_cleanup_errors=True) as scratch:
+        kernels = Kernels(Path(scratch), cache=cache, threads=max(1, cores // workers))
         pool = ThreadPoolExecutor(workers)
         try:
-            list(pool.map(lambda job: job.run(kernels), missing))
+            runs = [pool.submit(job.run, kernels) for job in jobs]
+            for finished, run in enumerate(as_completed(runs), start=1):
+                run.result()
+                if 0 < (left := len(jobs) - finished) < workers:
+                    kernels.allow(threads=cores // left)
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
             kernels.stop()
             pool.shutdown()
-    return [job.result() for job in jobs]
 
 
 class _Job:
@@ -56,8 +68,8 @@ class _Job:
 
     def __init__(self, page: Page, parameters: dict[str, Any], cache: Path | None) -> None:
         self.page, self.parameters = page, parameters
-        self.device = resolve_device(parameters["device"])
-        self.injected = {**parameters, "device": str(self.device)}
+        device, self.hardware = find_device(parameters["device"])
+        self.injected = {**parameters, "device": device}
         self.cells, self.lines = _runnable_cells(page)
         self.key = self._key()
         self.path = cache / "pages" / f"{page.name}-{self.key}.ipynb" if cache else None
@@ -115,8 +127,8 @@ class _Job:
         ]
         files = _sources.snapshot()
         package = _sources.fingerprint("\n".join(source for source, _ in code), files)
-        runner = [files[f"book/{name}.py"].decode() for name in ("_execution", "_kernels")]
-        return _sources.digest([code, self.injected, describe_device(self.device), package, runner])
+        runner = [files[f"book/{name}.py"].decode() for name in _RUNNER]
+        return _sources.digest([code, self.injected, self.hardware, package, runner])
 
     def _place(self, executed_index: int) -> str:
         injected = 1 + next(i for i, cell in enumerate(self.cells) if has_tag(cell, "parameters"))

@@ -1,36 +1,51 @@
 """Running notebooks through papermill, in kernels that never outlive the command."""
 
 import os
-import tempfile
 import threading
 from contextlib import suppress
+from pathlib import Path
+from tempfile import mkdtemp
 from typing import Any, cast
 
 import papermill
 import psutil
+import zmq
 from jupyter_client.kernelspec import KernelSpecManager
 from jupyter_client.manager import AsyncKernelManager
 from jupyter_client.provisioning.local_provisioner import LocalProvisioner
 from nbformat import NotebookNode
 
 from shallowbook._sources import PACKAGE
+from shallowbook.book import _in_kernel
 
 # A user's MPLBACKEND=Agg would make every figure vanish without a word.
 INLINE_BACKEND = "module://matplotlib_inline.backend_inline"
+# Fresh memory costs a page fault for every 4 kB. These make glibc keep freed arrays of up to 32 MB
+# for the next ones, and torch ask for huge pages.
+_ALLOCATOR = {
+    "MALLOC_MMAP_THRESHOLD_": str(2**25),
+    "MALLOC_TRIM_THRESHOLD_": str(2**28),
+    "THP_MEM_ALLOC_ENABLE": "1",
+}
 
 
 class Kernels:
     """Starts a kernel for each notebook, from any thread, and can stop them all."""
 
-    def __init__(self, *, cache: str, threads: int) -> None:
+    def __init__(self, scratch: Path, *, cache: Path | None, threads: int) -> None:
         self._processes: list[psutil.Process] = []
         self._stopped = threading.Event()
+        self._scratch, self._allowances = scratch, scratch / "allowances"
+        self._allowances.mkdir()
         self._environment = {
+            **_ALLOCATOR,
             **os.environ,
+            _in_kernel.ALLOWANCES: str(self._allowances),
             "MPLBACKEND": INLINE_BACKEND,
+            "MPLCONFIGDIR": str((cache or scratch) / "matplotlib"),
             "OMP_NUM_THREADS": str(threads),
             "PYTHONUTF8": "1",
-            "SHALLOWBOOK_CACHE": cache,
+            "SHALLOWBOOK_CACHE": str(cache or "off"),
             "TQDM_DISABLE": "1",  # progress is shown by cell, in the terminal
         }
         if PACKAGE.parent.name not in ("site-packages", "dist-packages"):
@@ -40,19 +55,24 @@ class Kernels:
 
     def run(self, notebook: NotebookNode, parameters: dict[str, Any], label: str) -> NotebookNode:
         """Execute `notebook` in an empty folder, and return the executed copy."""
-        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-            # papermill formats braces in paths, so it gets a notebook and no path.
-            return papermill.execute_notebook(
-                notebook,
-                None,
-                parameters,
-                kernel_name="python3",
-                language="python",
-                kernel_manager_class=self._manager_class(folder),
-                progress_bar={"desc": label},
-                record_timing=False,
-                start_timeout=300,
-            )
+        # papermill formats braces in paths, so it gets a notebook and no path.
+        return papermill.execute_notebook(
+            notebook,
+            None,
+            parameters,
+            kernel_name="python3",
+            language="python",
+            kernel_manager_class=self._manager_class(),
+            extra_arguments=[f"--ext={_in_kernel.__name__}"],
+            shutdown_kernel="immediate",  # Python takes a second to unload torch
+            progress_bar={"desc": label},
+            record_timing=False,
+            start_timeout=300,
+        )
+
+    def allow(self, *, threads: int) -> None:
+        """Raise each kernel's threads, from its next cell on."""
+        (self._allowances / str(threads)).touch()
 
     def stop(self) -> None:
         self._stopped.set()
@@ -60,7 +80,7 @@ class Kernels:
             with suppress(psutil.NoSuchProcess):
                 process.kill()
 
-    def _manager_class(self, folder: str) -> type[AsyncKernelManager]:
+    def _manager_class(self) -> type[AsyncKernelManager]:
         kernels = self
 
         class ThisPython(AsyncKernelManager):
@@ -68,9 +88,13 @@ class Kernels:
 
             def __init__(self, **options: Any) -> None:
                 super().__init__(kernel_spec_manager=KernelSpecManager(kernel_dirs=[]), **options)
+                if zmq.has("curve"):  # or else each kernel prints a warning
+                    self.transport_encryption = "auto"
 
             async def start_kernel(self, **options: Any) -> None:  # type: ignore[override]
-                options.update(env=kernels._environment, cwd=folder)
+                # So the kernel reads no one's IPython settings, and leaves nothing behind.
+                own = dict.fromkeys(("IPYTHONDIR", "TMPDIR"), mkdtemp(dir=kernels._scratch))
+                options.update(env=kernels._environment | own, cwd=mkdtemp(dir=kernels._scratch))
                 await super().start_kernel(**options)
                 provisioner = cast(LocalProvisioner, self.provisioner)
                 kernels._processes.append(psutil.Process(provisioner.pid))

@@ -7,11 +7,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from shallowbook.book._errors import UsageError
+from shallowbook.book._machine import find_device
 from shallowbook.book._page import STANDARD, Page
-from shallowbook.core import resolve_device
-from shallowbook.core._checks import check_choice, check_integer
-from shallowbook.experiments._claims import Profile
 
+# As in shallowbook.experiments, which would load torch.
+PROFILES = ("smoke", "book", "full")
 _KINDS = {bool: "true or false", int: "an integer", float: "a finite number"}
 
 
@@ -29,10 +29,13 @@ def resolve(page: Page, overrides: Mapping[str, str]) -> dict[str, Any]:
             choices = ", ".join(values)
             raise UsageError(f"{page.name} has no parameter {name!r}; choose from {choices}")
         values[name] = _parse(name, text, type(values[name]))
+    profile, seed = values["profile"], values["seed"]
+    if profile not in PROFILES:
+        raise UsageError(f"unknown profile {profile!r}; choose from {', '.join(PROFILES)}")
+    if type(seed) is not int or seed < 0:
+        raise UsageError(f"seed must be an integer of at least 0; got {seed!r}")
     try:
-        check_choice("profile", values["profile"], Profile)
-        check_integer("seed", values["seed"], minimum=0)
-        resolve_device(values["device"])
+        find_device(values["device"])
     except ValueError as error:
         raise UsageError(str(error)) from None
     return values

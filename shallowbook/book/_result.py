@@ -10,10 +10,10 @@ from nbformat import NotebookNode
 
 from shallowbook._files import write_atomically
 from shallowbook.book._page import STANDARD, Page, code_cells
-from shallowbook.experiments._claim_views import Record, as_text
-from shallowbook.experiments._claims import METADATA_KEY
 
 CLAIMS_FORMAT = 1
+# As in shallowbook.experiments, which would load torch.
+METADATA_KEY = "shallowbook_claim"
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Result:
     stderr: str
 
     @property
-    def claims(self) -> list[Record]:
+    def claims(self) -> list[dict[str, Any]]:
         outputs = (output for cell in code_cells(self.notebook) for output in cell.outputs)
         found = (output.get("metadata", {}).get(METADATA_KEY) for output in outputs)
         return [claim for claim in found if claim]
@@ -35,10 +35,16 @@ class Result:
         ids = [claim["id"] for claim in self.claims]
         failed = (claim for claim in self.claims if claim["verdict"] == "fails")
         return [
-            *(f"claim {as_text(claim)}. {claim['reason']}" for claim in failed),
+            *map(_failure, failed),
             *(f"claim {id_} is recorded twice" for id_ in sorted(set(ids)) if ids.count(id_) > 1),
             *(f"{self.page.name}: {w}" for w in re.findall(r"\w*Warning: .*", self.stderr)),
         ]
+
+
+def _failure(claim: dict[str, Any]) -> str:
+    from shallowbook.experiments._claim_views import as_text  # loads torch
+
+    return f"claim {as_text(claim)}. {claim['reason']}"
 
 
 def write_claims(path: Path, results: list[Result]) -> None:

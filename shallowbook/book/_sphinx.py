@@ -26,7 +26,7 @@ from shallowbook.book._export import reader_edition, write_notebook
 from shallowbook.book._page import code_cells, figure_of
 from shallowbook.book._parameters import from_environment
 from shallowbook.book._result import Result, write_claims
-from shallowbook.experiments._claim_views import as_table
+from shallowbook.book._reuse import Rendering
 
 logger = logging.getLogger(__name__)
 
@@ -37,10 +37,12 @@ class _Build:
 
     book: Book | None = None
     results: dict[str, Result] = field(default_factory=dict)
+    kept: set[str] = field(default_factory=set)
     reading: str = ""
 
     def hold(self, book: Book | None, results: list[Result]) -> None:
         self.book, self.results = book, {result.page.docname: result for result in results}
+        self.kept = set()
 
 
 _build = _Build()
@@ -48,7 +50,9 @@ _build = _Build()
 
 def render(book: Book, results: list[Result], out: Path) -> bool:
     """Write ``out/html`` from results that are already at hand, and say if all was well."""
+    rendering = Rendering(book, results, out)
     _build.hold(book, results)
+    _build.kept = rendering.begin()
     # An extension inspects every live object, which wakes a deprecated one of torch's.
     warnings.filterwarnings("ignore", ".*torch.distributed.reduce_op", FutureWarning)
     status = build_sphinx(
@@ -60,9 +64,12 @@ def render(book: Book, results: list[Result], out: Path) -> bool:
             "external_toc_path": (book.root / "_toc.yml").as_posix(),
             "latex_individualpages": False,  # has no default
         },
-        freshenv=True,
         quiet=True,
     )
+    if isinstance(status, KeyboardInterrupt):
+        raise status
+    if status == 0:
+        rendering.succeed()
     return status == 0
 
 
@@ -80,6 +87,8 @@ class AllClaims(SphinxDirective):
         tables: list[nodes.Node] = []
         for docname, result in _build.results.items():
             if result.claims:
+                from shallowbook.experiments._claim_views import as_table  # loads torch
+
                 link, _ = self.parse_inline(f"{{doc}}`/{docname}`", lineno=self.lineno)
                 tables += [nodes.rubric("", "", *link), raw_html(as_table(result.claims))]
         return tables
@@ -115,8 +124,8 @@ def _execute_first(app: Sphinx, env: BuildEnvironment, *_: object) -> list[str]:
     for result in _build.results.values():
         for problem in result.problems:
             logger.warning("%s", problem)
-    # Read every page again: Sphinx does not watch the package, and would not repeat a warning.
-    return sorted(env.found_docs)
+    # Sphinx does not watch the results or the package, and would not repeat a warning.
+    return sorted(env.found_docs - _build.kept)
 
 
 def _note_page(app: Sphinx, docname: str, source: list[str]) -> None:
