@@ -8,6 +8,7 @@ from typing import NoReturn
 
 from shallowbook import __version__
 from shallowbook.book._errors import ChapterError, UsageError
+from shallowbook.book._in_kernel import postpone_full_collections
 
 _INTERRUPTED = 130
 
@@ -76,6 +77,9 @@ def main(argv: list[str] | None = None) -> int:
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         arguments = _parser().parse_args(argv)
+        postpone_full_collections()
+        # jsonschema would spend a second on this optional grammar, which no notebook needs.
+        sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
         from shallowbook.book import _commands  # takes seconds, which --help should not
 
         with _commands.scheduler_of(arguments):
