@@ -22,6 +22,14 @@ _NAMES = (
     r"C:\Program Files\Google\Chrome\Application\chrome.exe",
 )
 _PATIENCE_MS = 180_000
+# A link out of the chapter would hold a path on the printer's disk, of no use to a reader.
+_UNLINK_OTHER_PAGES = """() => {
+  for (const link of document.querySelectorAll("a[href]")) {
+    const here = link.pathname === location.pathname
+      && document.getElementById(decodeURIComponent(link.hash.slice(1)));
+    if (link.protocol === "file:" && !here) link.removeAttribute("href");
+  }
+}"""
 _FOOTER = '<div style="margin: auto; font-size: 9px" class="pageNumber"></div>'
 
 
@@ -60,6 +68,7 @@ def load(tab: "Page", html: Path) -> None:
 def print_page(browser: "Browser", html: Path, pdf: Path) -> None:
     with browser.new_page(color_scheme="light") as tab:
         load(tab, html)
+        tab.evaluate(_UNLINK_OTHER_PAGES)
         tab.pdf(
             path=pdf,
             format="A4",

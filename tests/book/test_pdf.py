@@ -1,7 +1,7 @@
 from pypdf import PdfReader
 
 BODY = """
-Some mathematics: $x^2$.
+Some mathematics: $x^2$. See {doc}`two`, {ref}`ex` and <https://example.org/>.
 
 :::{dropdown} Proof
 A folded argument.
@@ -39,11 +39,16 @@ def test_a_pdf_unfolds_the_prose_and_leaves_out_folded_code(toy, chromium):
     toy.chapter("two", "")
     assert toy.command("pdf", "one")[0] == 0
     assert [path.name for path in (toy.root / "_build/pdf").iterdir()] == ["one.pdf"]
-    text = " ".join(p.extract_text() for p in PdfReader(toy.root / "_build/pdf/one.pdf").pages)
+    pages = PdfReader(toy.root / "_build/pdf/one.pdf").pages
+    text = " ".join(page.extract_text() for page in pages)
     for words in ("folded argument", "folded experiment", "folded answer", "42"):
         assert words in text
     assert "plotting_code" not in text
     assert "x^2" not in text
+    assert "Chapter two" in text
+    links = [link.get_object() for page in pages for link in page.get("/Annots", [])]
+    assert {link["/A"]["/URI"] for link in links if "/A" in link} == {"https://example.org/"}
+    assert any(link.get("/Dest") == "/ex" for link in links)
     assert toy.command("pdf")[0] == 0
     assert (toy.root / "_build/pdf/two.pdf").is_file()
 
