@@ -5,12 +5,15 @@ import importlib
 import subprocess
 import sys
 from pathlib import Path
+from typing import get_args
 
 import pytest
 
 import shallowbook
 from shallowbook import _sources
+from shallowbook.book import _parameters, _result
 from shallowbook.book._contents import Book
+from shallowbook.experiments import _claims
 
 ROOT = Path(__file__).parents[1]
 FOLDERS = {name.split("/")[0] for name in _sources.snapshot() if "/" in name}
@@ -51,6 +54,11 @@ def test_the_library_loads_no_book_machinery():
     assert not heavy & set(loaded)
 
 
+def test_the_command_and_the_kernel_agree_on_profiles_and_claims():
+    assert get_args(_claims.Profile) == _parameters.PROFILES
+    assert _claims.METADATA_KEY == _result.METADATA_KEY
+
+
 def test_the_top_level_offers_the_library_and_nothing_else():
     assert sorted(shallowbook.__all__) == sorted(_sources.LIBRARY)
     with pytest.raises(AttributeError, match="no_such_name"):
@@ -72,3 +80,17 @@ def test_run_py_lists_its_commands_on_a_wrong_call(arguments):
     done = subprocess.run([sys.executable, ROOT / "run.py", *arguments], capture_output=True)
     assert done.returncode == 2
     assert b"choose from build, run" in done.stderr
+
+
+def test_run_py_tells_an_old_python_what_it_needs(tmp_path):
+    script = tmp_path / "run.py"
+    script.write_bytes((ROOT / "run.py").read_bytes())
+    ast.parse(script.read_bytes(), feature_version=(3, 7))
+    pretend = (
+        "import runpy, sys; sys.version_info = (3, 10); runpy.run_path('run.py', {}, '__main__')"
+    )
+    call = [sys.executable, "-c", pretend, "build"]
+    done = subprocess.run(call, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 2
+    assert done.stderr.startswith("shallowbook needs Python 3.11 or newer")
+    assert list(tmp_path.iterdir()) == [script]

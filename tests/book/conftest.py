@@ -73,6 +73,13 @@ class Toy:
         status = main(list(arguments))
         return status, "".join(self._capfd.readouterr())
 
+    def build_apart(self, *arguments, python=(), environment=None):
+        """Build in a process of its own, and return all that it printed."""
+        call = [sys.executable, *python, "-m", "shallowbook", "build", *arguments]
+        done = subprocess.run(call, env=environment, capture_output=True, encoding="utf-8")
+        assert done.returncode == 0, done.stderr
+        return done.stdout + done.stderr
+
     def read(self, path):
         return (self.root / path).read_text("utf-8")
 
@@ -83,6 +90,31 @@ def toy(tmp_path, monkeypatch, capfd):
     monkeypatch.chdir(book.root)
     monkeypatch.delenv("SHALLOWBOOK_CACHE")
     return book
+
+
+class Account:
+    """A reader's home and temporary folders, and an environment that points to them."""
+
+    def __init__(self, root):
+        self.root, self.home, temporary = root, root / "home", root / "tmp"
+        self.home.mkdir(parents=True)
+        temporary.mkdir()
+        elsewhere = ("XDG_", "JUPYTER", "IPYTHON", "MPL", "SHALLOWBOOK_", "PYTHON")
+        self.environment = {
+            **{name: text for name, text in os.environ.items() if not name.startswith(elsewhere)},
+            **dict.fromkeys(("HOME", "USERPROFILE"), str(self.home)),
+            **dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(temporary)),
+        }
+
+    def contents(self, *other_folders):
+        """Return every path, with the time of its last change if it is a file."""
+        paths = (path for folder in (self.root, *other_folders) for path in folder.rglob("*"))
+        return {(str(path), path.is_file() and path.stat().st_mtime_ns) for path in paths}
+
+
+@pytest.fixture
+def account(tmp_path):
+    return Account(tmp_path / "account")
 
 
 @pytest.fixture(scope="session")

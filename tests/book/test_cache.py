@@ -2,8 +2,7 @@
 
 import re
 import shutil
-import subprocess
-import sys
+from functools import partial
 
 from shallowbook._sources import PACKAGE
 
@@ -40,8 +39,7 @@ def test_an_edit_to_one_papers_folder_executes_only_its_pages(toy):
         toy.chapter(name, toy.cell(f"from shallowbook.{name} import DATA") + "Is {eval}`DATA`.")
 
     def executed():
-        command = [sys.executable, "-m", "shallowbook", "build"]
-        return sorted(re.findall(r"executing (\w{3})", subprocess.check_output(command, text=True)))
+        return sorted(re.findall(r"executing (\w{3})", toy.build_apart()))
 
     assert executed() == ["one", "two"]
     (package / "one/data.txt").write_text("new")
@@ -64,3 +62,61 @@ def test_line_endings_change_nothing_and_a_truncated_entry_is_a_miss(toy):
     status, output = toy.command("run", "one")
     assert status == 0
     assert "executing" in output
+
+
+def test_a_prose_edit_renders_only_its_page_and_loads_no_torch(toy):
+    claims = toy.root / "_build/html/chapters/claims.html"
+    toy.chapter("one", "Old words.\n" + toy.claim(1))
+    assert toy.command("build", "--device", "cpu")[0] == 0
+    written = claims.stat().st_mtime_ns
+    toy.chapter("one", "New words.\n" + toy.claim(1))
+    imports = toy.build_apart("--device", "cpu", python=["-X", "importtime"]).split()
+    assert "sphinx" in imports
+    assert not {"torch", "sklearn", "pandas"} & set(imports)
+    assert "New words." in toy.read(PAGE)
+    assert "New words." in toy.read("_build/html/_sources/chapters/one.ipynb")
+    assert claims.stat().st_mtime_ns == written
+
+
+def test_an_edit_reaches_the_pages_that_refer_to_it(toy):
+    lemma = ":::{{prf:lemma}}\n:label: {}\nTrue.\n:::\n\n".format
+    toy.chapter("one", "See {prf:ref}`key`.")
+    for body, shown in ((lemma("key"), "Lemma 2.1"), (lemma("other") + lemma("key"), "Lemma 2.2")):
+        toy.chapter("two", body)
+        assert toy.command("build")[0] == 0
+        assert shown in toy.read(PAGE)
+    toy.chapter("two", lemma("other"))
+    assert toy.command("build")[0] == 1
+
+
+def test_whatever_is_truncated_is_made_again(toy):
+    package = shutil.copytree(PACKAGE, toy.root / "shallowbook")
+    (package / "one").mkdir()
+    (package / "one/__init__.py").write_text(
+        "def trial(*, side, generator, device):\n    return {'area': side**2}\n"
+    )
+    code = (
+        "import matplotlib.pyplot as plt\n"
+        "from shallowbook.experiments import sweep\nfrom shallowbook.one import trial\n"
+        "areas = sweep(trial, {'side': [2, 3]}, runs=1, seed=seed).area\nplt.plot(areas);"
+    )
+    toy.chapter("one", toy.cell(code) + "In all {eval}`areas.sum()`.")
+
+    def files(folder):
+        paths = (toy.root / "_build" / folder).rglob("*")
+        return {path: path.read_bytes() for path in paths if path.is_file()}
+
+    toy.build_apart()
+    site, trials = files("html"), files(".jupyter_cache/shallowbook/trials")
+    assert len(trials) == 2
+    assert {".pickle", ".doctree", ".png"} <= {path.suffix for path in files(".")}
+    for path, content in files(".").items():
+        if path.name != ".rendered.json":  # which still says that all is well
+            path.write_bytes(content[: len(content) // 2])
+    assert "executing one" in toy.build_apart()
+    assert "In all 13." in toy.read(PAGE)
+    assert files(".jupyter_cache/shallowbook/trials") == trials
+    # Sphinx stamps a link to a style sheet with the checksum of the copy that it finds.
+    unstamped = partial(re.sub, rb"\.css\?v=\w+", b".css")
+    for path, content in site.items():
+        assert unstamped(path.read_bytes()) == unstamped(content), path

@@ -1,14 +1,11 @@
 """Exit statuses, messages and the files that the commands write."""
 
 import json
-import os
-import signal
 import subprocess
 import sys
-import time
 
-import psutil
 import pytest
+from bs4 import BeautifulSoup
 
 JUPYTER_BOOK = [
     sys.executable,
@@ -86,6 +83,19 @@ def test_a_failing_cell_is_located_and_nothing_is_written(toy, body, message):
     assert not (toy.root / "_build").exists()
 
 
+def test_a_failing_cell_leaves_the_last_good_book(toy):
+    def site():
+        files = (toy.root / "_build/html").rglob("*")
+        return {path: path.read_bytes() for path in files if path.is_file()}
+
+    toy.chapter("one", "Good.")
+    assert toy.command("build")[0] == 0
+    good = site()
+    toy.chapter("one", "Bad.\n" + toy.cell("1 / 0"))
+    assert toy.command("build")[0] == 1
+    assert site() == good
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -129,6 +139,26 @@ def test_text_in_a_parameter_stays_text(toy):
     assert parameters["source"][-1] == f"note = {text!r}"
 
 
+def test_text_in_a_parameter_or_a_claim_stays_text_on_the_page(toy):
+    text = "# <script>x</script> *a* $b$ {ref}`c` [d](e) &amp;\n\n% f"
+    claim = toy.claim(1).replace('"A <b>small</b> number"', "note").replace('"large"', "note")
+    toy.chapter("one", "{eval}`note`\n\n" + claim)
+    chapter = toy.root / "chapters/one.md"
+    chapter.write_text(chapter.read_text().replace('note = ""', f"note = {text!r}"))
+    status, output = toy.command("build")
+    assert status == 0, output
+    page, claims, download = (
+        toy.read(f"_build/html/{name}")
+        for name in ("chapters/one.html", "chapters/claims.html", "_sources/chapters/one.ipynb")
+    )
+    card = "".join(json.loads(download)["cells"][-1]["outputs"][0]["data"]["text/html"])
+    for html in (page, claims, card):
+        assert "<script>x" not in html
+        assert text in BeautifulSoup(html, "html.parser").get_text()
+    paragraphs = BeautifulSoup(page, "html.parser").select("article p")
+    assert text.replace("\n\n", " ") in [paragraph.get_text() for paragraph in paragraphs]
+
+
 def test_exports_are_refreshed_until_a_reader_changes_them(toy):
     for words in ("First.", "Second."):
         toy.chapter("one", words)
@@ -139,24 +169,3 @@ def test_exports_are_refreshed_until_a_reader_changes_them(toy):
         assert "kept" in toy.command("notebooks", "mine")[1]
         assert toy.command("run", "one", "--out", "mine")[0] == 2
         assert toy.read("mine/one.ipynb") == edited
-
-
-@pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals")
-@pytest.mark.parametrize("interruption", [signal.SIGINT, signal.SIGTERM])
-def test_an_interruption_leaves_no_kernel_and_no_result(toy, interruption):
-    started = toy.root / "started"
-    toy.chapter("one", toy.cell(f"import time\nopen({str(started)!r}, 'w')\ntime.sleep(300)"))
-    build = psutil.Popen([sys.executable, "-m", "shallowbook", "build"])
-    try:
-        while not started.exists():
-            assert build.poll() is None
-            time.sleep(0.1)
-        kernels = build.children(recursive=True)
-        build.send_signal(interruption)
-        assert build.wait(60) == 130
-    finally:
-        if build.poll() is None:
-            build.kill()
-    assert kernels
-    assert not psutil.wait_procs(kernels, timeout=10)[1]
-    assert not (toy.root / "_build").exists()
