@@ -29,13 +29,14 @@ class Rendering:
         self._out, self._record = out, out / ".rendered.json"
         notebooks = {page.docname: page.notebook for page in book.pages}
         notebooks |= {result.page.docname: result.notebook for result in results}
-        self._prose, structure = {}, []
+        self._prose: dict[str, str] = {}
+        structure: list[object] = []
         for docname, notebook in notebooks.items():
             prose = [cell.source for cell in notebook.cells if cell.cell_type == "markdown"]
             self._prose[docname] = _sources.digest(prose)
             structure.append([docname, _STRUCTURE.findall("\n".join(prose))])
             # A cell's id is random, and says nothing.
-            structure += [[{**c, "id": ""}] for c in notebook.cells if c.cell_type != "markdown"]
+            structure += [{**c, "id": ""} for c in notebook.cells if c.cell_type != "markdown"]
         settings = [book.root / name for name in ("_config.yml", "_toc.yml", "_static")]
         settings += book.root.glob("chapters/*.bib")
         self._rest = _sources.digest(
