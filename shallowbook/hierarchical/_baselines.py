@@ -8,6 +8,8 @@ from torch import Tensor
 
 from shallowbook.core import mlp_path, relu_ntk
 from shallowbook.core._device import row_blocks
+from shallowbook.core._linalg import product
+from shallowbook.hierarchical._cholesky import cholesky
 
 Kernel = Callable[[Tensor, Tensor], Tensor]
 
@@ -15,7 +17,14 @@ _BATCH, _LEARNING_RATE = 128, 0.01
 
 
 def polynomial_kernel(degree: int) -> Kernel:
-    return lambda x, z: (1 + x @ z.T / x.shape[1]) ** degree
+    def kernel(x: Tensor, z: Tensor) -> Tensor:
+        base = product(x / x.shape[1], z.T).add_(1)
+        power = torch.ones_like(base)
+        for _ in range(degree):  # several times faster than torch's general power
+            power *= base
+        return power
+
+    return kernel
 
 
 def tangent_kernel(x: Tensor, z: Tensor) -> Tensor:
@@ -41,19 +50,24 @@ def kernel_curves(
     The leading blocks of one Cholesky factor serve every n. Returns predictions of shape
     (len(sizes), len(ridges), n_test).
     """
-    gram = x.new_empty(len(x), len(x))
+    gram = x.new_zeros(len(x), len(x))
     for rows in row_blocks(len(x), len(x), x.device):
-        gram[rows] = kernel(x[rows], x)
+        gram[rows, : rows.stop] = kernel(x[rows], x[: rows.stop])  # Cholesky reads no more
     diagonal = gram.diagonal().clone()
     duals = x.new_zeros(len(sizes), len(ridges), len(x))
+    kept = torch.arange(len(x), device=x.device)[:, None] < x.new_tensor(sizes)
     for column, ridge in enumerate(ridges):
         gram.diagonal().copy_(diagonal + ridge * diagonal.mean())
-        factor = torch.linalg.cholesky(gram)
+        factor = cholesky(gram)
+        if factor is None:
+            raise ValueError(f"ridge {ridge} is too small for this kernel in {x.dtype}")
         half = torch.linalg.solve_triangular(factor, y[:, None], upper=False)
-        kept = torch.arange(len(x), device=x.device)[:, None] < x.new_tensor(sizes)
         duals[:, column] = torch.linalg.solve_triangular(factor.T, half * kept, upper=True).T
-    blocks = row_blocks(len(x_test), len(x), x.device)
-    return torch.cat([duals @ kernel(x_test[rows], x).T for rows in blocks], dim=-1)
+    predictions = x.new_empty(len(sizes), len(ridges), len(x_test))
+    for rows in row_blocks(len(x_test), len(x), x.device):
+        block = product(duals.flatten(0, 1), kernel(x_test[rows], x).T)
+        predictions[..., rows] = block.unflatten(0, duals.shape[:2])
+    return predictions
 
 
 def relu_network(
@@ -89,6 +103,8 @@ def wide_one_step(x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
     """Return B and b of the feature xᵀBx + b·x + const after one step, at k = 2 and m = ∞."""
     n, dim = x.shape
     identity = torch.eye(dim, dtype=x.dtype, device=x.device)
-    second = (x.T * y) @ x / n - y.mean() * identity
+    second = -y.mean() * identity
+    for rows in row_blocks(n, dim, x.device):
+        second += product(x[rows].T * y[rows], x[rows]) / n
     quadratic = (2 * second + second.trace() * identity) / (dim + 2) + y.mean() * identity
-    return quadratic / (2 * dim), 2 * (y @ x) / (n * dim)
+    return quadratic / (2 * dim), 2 * product(y, x) / (n * dim)

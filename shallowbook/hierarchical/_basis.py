@@ -2,21 +2,22 @@
 
 import itertools
 import math
-from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple, Protocol
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from shallowbook.core import resolve_device
 from shallowbook.core._checks import check_integer
 from shallowbook.core._device import Device, row_blocks
 from shallowbook.core._hermite import hermite_ladder
+from shallowbook.core._linalg import gram, product
 
-_FEWEST_ROWS = 1024  # shorter blocks slow the products down
-_PANEL = 192
+_LONG_BLOCK = 2048  # rows enough for a product to outweigh adding up its result
 
 
 class Rows(Protocol):
@@ -51,26 +52,21 @@ def basis_size(dim: int, degree: int) -> int:
 
 
 class HermiteBasis:
-    r"""The products :math:`H_\alpha(x) = \prod_i h_{\alpha_i}(x_i)`, by rising degree."""
+    r"""The products :math:`H_\alpha(x) = \prod_i h_{\alpha_i}(x_i)`, by rising degree.
+
+    Each is its first factor :math:`h_j(x_i)` times its *parent*, a product of lower degree.
+    """
 
     def __init__(self, dim: int, degree: int, device: Device = "cpu") -> None:
         self.dim, self.degree, self.size = dim, degree, basis_size(dim, degree)
         self.device = resolve_device(device)
-        # A product has few factors other than h_0 = 1. Each is a row of a table of h_j(x_i).
-        slots, factors, degrees = max(1, min(dim, degree)), [], []
-        for order in range(degree + 1):
-            for coordinates in itertools.combinations_with_replacement(range(dim), order):
-                rows = [power * dim + i for i, power in Counter(coordinates).items()]
-                factors.append(rows + [0] * (slots - len(rows)))
-                degrees.append(order)
-        self._factors = torch.tensor(factors, device=self.device).T.contiguous()
-        self.degrees = torch.tensor(degrees, device=self.device)
+        indices = torch.tensor(_layout(dim, degree), device=self.device)
+        self._factors, self._parents, self.degrees = indices
+        self._sizes = [math.comb(dim + order, order) for order in range(degree + 1)]
 
     def at(self, x: Tensor) -> Tensor:
         """Evaluate the basis: one row for each function, one column for each row of `x`."""
-        if x.ndim != 2 or x.shape[1] != self.dim:
-            raise ValueError(f"x must have shape (n, {self.dim}); got {tuple(x.shape)}")
-        return self._products(hermite_ladder(x.T, max_degree=self.degree))
+        return self._products(self._hermite_table(x), self.degree)
 
     def of_neurons(self, directions: Tensor, offsets: Tensor) -> Tensor:
         r"""Expand :math:`h_k(w \cdot x + s)`: one column for each unit vector w and offset s.
@@ -84,13 +80,25 @@ class HermiteBasis:
             offsets ** (k - j) * math.exp(math.lgamma(k + 1) / 2 - math.lgamma(k - j + 1))
             for j in range(k + 1)
         ]
-        return self._products(powers).mul_(torch.stack(shifts)[self.degrees])
+        return self._products(_table(powers), k).mul_(torch.stack(shifts)[self.degrees])
 
     def evaluate(self, coefficients: Tensor, x: Rows) -> Tensor:
-        """Evaluate the polynomial with these coefficients, or one for each row of them."""
-        values = coefficients.new_empty(*coefficients.shape[:-1], len(x))
-        for rows, block in self._blocks(x):
-            values[..., rows] = coefficients @ block
+        """Evaluate the polynomial with these coefficients, or one for each row of them.
+
+        Collecting the terms of each parent spares us the many products of the top degree.
+        """
+        stack, parent_degree = coefficients.shape[:-1], max(0, self.degree - 1)
+        grid = coefficients.new_zeros(
+            *stack, self._sizes[parent_degree], 1 + self.degree * self.dim
+        )
+        grid[..., self._parents, self._factors] = coefficients
+        values = coefficients.new_empty(*stack, len(x))
+        grid = grid.flatten(end_dim=-2)
+        for rows in row_blocks(len(x), sum(grid.shape), self.device):
+            table = self._hermite_table(x[rows])
+            parents = self._products(table, parent_degree)
+            cofactors = product(grid, table).view(*stack, *parents.shape)
+            values[..., rows] = cofactors.mul_(parents).sum(dim=-2)
         return values
 
     def sums(self, x: Rows, y: Tensor, *, slopes: Tensor | None = None) -> Sums:
@@ -98,26 +106,47 @@ class HermiteBasis:
         if y.shape != (len(x),) or not len(x):
             shape = tuple(y.shape)
             raise ValueError(f"y must hold a label for each of x's {len(x)} rows; got {shape}")
-        gram, moment = y.new_zeros(self.size, self.size), y.new_zeros(self.size)
-        for rows, block in self._blocks(x):
+        total, moment = y.new_zeros(self.size, self.size), y.new_zeros(self.size)
+        fewest = min(4 * self.size, _LONG_BLOCK)
+        for rows in row_blocks(len(x), self.size, self.device, at_least=fewest):
+            block = self.at(x[rows])
             if slopes is not None:
                 block *= slopes[rows]
-            moment.addmv_(block, y[rows])
-            for start in range(0, self.size, _PANEL):  # the lower triangle is half the work
-                end = start + _PANEL
-                gram[start:end, :end].addmm_(block[start:end], block[:end].T)
-        return Sums(gram.tril_().add_(gram.tril(-1).T), moment, len(x))
+            moment += product(block, y[rows])
+            total += gram(block.T)
+        return Sums(total, moment, len(x))
 
-    def _blocks(self, x: Rows) -> Iterator[tuple[slice, Tensor]]:
-        for rows in row_blocks(len(x), self.size, self.device, at_least=_FEWEST_ROWS):
-            yield rows, self.at(x[rows])
+    def _hermite_table(self, x: Tensor) -> Tensor:
+        if x.ndim != 2 or x.shape[1] != self.dim:
+            raise ValueError(f"x must have shape (n, {self.dim}); got {tuple(x.shape)}")
+        return _table(hermite_ladder(x.T.contiguous(), max_degree=self.degree))
 
-    def _products(self, ladder: list[Tensor]) -> Tensor:
-        table = torch.stack(ladder).flatten(0, 1)
-        products = table.index_select(0, self._factors[0])
-        for factor in self._factors[1:]:
-            products *= table.index_select(0, factor)
+    def _products(self, table: Tensor, degree: int) -> Tensor:
+        """Multiply out the functions of at most this degree, one degree after another."""
+        products = table.index_select(0, self._factors[: self._sizes[degree]])
+        for start, end in itertools.pairwise(self._sizes[1 : degree + 1]):
+            products[start:end].mul_(products.index_select(0, self._parents[start:end]))
         return products
+
+
+@lru_cache(maxsize=16)
+def _layout(dim: int, degree: int) -> NDArray[np.int64]:
+    """List each product's first factor (a row of `_table`), its parent and its degree."""
+    places: dict[tuple[int, ...], int] = {(): 0}
+    factors, parents, degrees = [0], [0], [0]
+    for order in range(1, degree + 1):
+        for coordinates in itertools.combinations_with_replacement(range(dim), order):
+            power = coordinates.count(coordinates[0])
+            factors.append(1 + (power - 1) * dim + coordinates[0])
+            parents.append(places[coordinates[power:]])
+            degrees.append(order)
+            places[coordinates] = len(places)
+    return np.array([factors, parents, degrees], dtype=np.int64)
+
+
+def _table(ladder: list[Tensor]) -> Tensor:
+    """Stack a row of ones, then every coordinate's factor of degree 1, of degree 2, and so on."""
+    return torch.cat([ladder[0][:1], *ladder[1:]])
 
 
 @dataclass(frozen=True)

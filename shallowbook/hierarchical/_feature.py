@@ -1,6 +1,7 @@
 """Stage 1: the frozen first layer, and gradient descent on the weights that combine it."""
 
 import math
+from functools import cached_property
 
 import torch
 from torch import Tensor
@@ -9,11 +10,14 @@ from shallowbook.core import LeastSquaresDescent, normal, uniform_sphere
 from shallowbook.core._checks import check_integer, check_number
 from shallowbook.core._descent import check_steps
 from shallowbook.core._device import Device, check_memory, resolve_device
+from shallowbook.core._linalg import gram, product
 from shallowbook.hierarchical._basis import HermiteBasis, HermitePolynomial, Rows, Sums, basis_size
+from shallowbook.hierarchical._cholesky import cholesky, solve_positive
 
 _NEURONS_PER_COEFFICIENT = 3
 # Alive at once, at most: the neurons' expansions and their factors, and square matrices.
 _WIDE_MATRICES, _SQUARE_MATRICES = 2, 8
+_SMALLEST_PIVOT = 0.01  # of a Cholesky factor, relative to its row; a smaller one loses digits
 
 
 class FirstLayer:
@@ -32,9 +36,9 @@ class FirstLayer:
         self.neurons, self.offsets = neurons, offsets
         self.basis = HermiteBasis(neurons.shape[1], degree, neurons.device)
         self._expansions = self.basis.of_neurons(neurons, offsets).div_(math.sqrt(len(neurons)))
-        # With Wᵀ = QR, descent never leaves the span of Q, which has at most D dimensions.
-        self._reflectors = torch.geqrf(self._expansions.T)
-        self._factor = self._reflectors[0][: self.basis.size].triu()
+        # With WWᵀ = LLᵀ, the columns of L descend as the neurons do, and there are only D of them.
+        wide = len(neurons) > self.basis.size
+        self._factor = cholesky(gram(self._expansions.T)) if wide else None
 
     def feature(self, weights: Tensor) -> HermitePolynomial:
         """Return the polynomial that the neurons add up to, with these weights."""
@@ -53,17 +57,36 @@ class FirstLayer:
         step_size: float | None = None,
     ) -> list[Tensor]:
         """Return the weights after each number of steps; see :func:`train_feature`."""
-        hessian = (self._factor @ sums.gram @ self._factor.T).div_(sums.n)
-        hessian.diagonal().add_(self.default_ridge(sums.n) if ridge is None else ridge)
-        moment = self._factor @ sums.moment / sums.n
-        if steps == [math.inf] and ridge != 0:
+        ridge = self.default_ridge(sums.n) if ridge is None else ridge
+        only_limit = steps == [math.inf] and ridge > 0
+        if only_limit and self._penalty is not None:
+            # The limit is ridge regression on the feature's coefficients.
+            penalised = sums.gram.add(self._penalty, alpha=sums.n * ridge)
+            coefficients = solve_positive(penalised, sums.moment)
+            return [self._penalty @ coefficients @ self._expansions]
+        columns = self._expansions if self._factor is None else self._factor
+        hessian = product(columns.T, product(sums.gram, columns)).div_(sums.n)
+        hessian.diagonal().add_(ridge)
+        moment = sums.moment @ columns / sums.n
+        if only_limit:
             return [self._weights(solve_positive(hessian, moment))]
         descent = LeastSquaresDescent(hessian, moment)
         return [self._weights(descent.weights(each, step_size=step_size)) for each in steps]
 
     def _weights(self, reduced: Tensor) -> Tensor:
-        padded = torch.nn.functional.pad(reduced, (0, len(self.neurons) - len(reduced)))
-        return torch.ormqr(*self._reflectors, padded[:, None])[:, 0]
+        if self._factor is None:
+            return reduced
+        dual = torch.linalg.solve_triangular(self._factor.T, reduced[:, None], upper=True)
+        return dual[:, 0] @ self._expansions
+
+    @cached_property
+    def _penalty(self) -> Tensor | None:
+        """(WWᵀ)⁻¹, if it is accurate. The least ‖u‖² that gives coefficients c is cᵀ(WWᵀ)⁻¹c."""
+        if self._factor is None:
+            return None
+        if (self._factor.diagonal() < _SMALLEST_PIVOT * self._factor.norm(dim=1)).any():
+            return None
+        return torch.cholesky_inverse(self._factor).T  # symmetric; this lays it out by rows
 
 
 def random_first_layer(
@@ -115,11 +138,3 @@ def train_feature(
     if ridge is not None:
         check_number("ridge", ridge, allow_zero=True)
     return layer.descend(layer.basis.sums(x, y), [steps], ridge, step_size)[0]
-
-
-def solve_positive(matrix: Tensor, vector: Tensor) -> Tensor:
-    """Solve a positive definite system, even one that rounding has made singular."""
-    factor, failed = torch.linalg.cholesky_ex(matrix)
-    if failed or not vector.isfinite().all():
-        return LeastSquaresDescent(matrix, vector).weights(math.inf)
-    return torch.cholesky_solve(vector[:, None], factor)[:, 0]

@@ -1,8 +1,9 @@
 """Stage 2: ReLUs of the learned feature, and gradient descent on their output weights."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -10,9 +11,22 @@ from torch import Tensor
 from shallowbook.core import LeastSquaresDescent, resolve_device
 from shallowbook.core._checks import check_integer, check_number
 from shallowbook.core._device import Device, row_blocks
+from shallowbook.hierarchical._cholesky import solve_positive
 
 _REACH = 4.0  # of the knots, in standard deviations of the feature
 _RIDGE_TIMES_N = 0.1
+_NUMBERS_PER_ROW = 8  # alive at once in a block of values
+
+
+class _Pieces(NamedTuple):
+    """Between two kinks each ReLU is a straight line: a row for each piece, a column a ReLU."""
+
+    kinks: Tensor
+    slopes: Tensor
+    intercepts: Tensor
+
+    def holding(self, values: Tensor) -> Tensor:
+        return torch.bucketize(values.contiguous(), self.kinks)
 
 
 @dataclass(frozen=True)
@@ -35,24 +49,24 @@ class Link:
     scale: float = 1.0
 
     def __call__(self, values: Tensor) -> Tensor:
-        outputs = values.clone()
-        for rows, units in self._units(values):
-            outputs[rows] += units @ self.weights
+        pieces, outputs = self._pieces, torch.empty_like(values)
+        slopes, intercepts = 1 + pieces.slopes @ self.weights, pieces.intercepts @ self.weights
+        for rows in row_blocks(len(values), _NUMBERS_PER_ROW, values.device):
+            piece = pieces.holding(values[rows])
+            outputs[rows] = intercepts.take(piece).addcmul(slopes.take(piece), values[rows])
         return outputs
 
     def slope(self, values: Tensor) -> Tensor:
         """Evaluate the derivative."""
-        slopes = torch.ones_like(values)
-        gains = self.weights * self.signs / self.scale / math.sqrt(len(self.signs))
-        for rows, units in self._units(values):
-            slopes[rows] += units.sign() @ gains
-        return slopes
+        return (1 + self._pieces.slopes @ self.weights).take(self._pieces.holding(values))
 
-    def _units(self, values: Tensor) -> Iterator[tuple[slice, Tensor]]:
-        root = math.sqrt(len(self.signs))
-        gains, offsets = self.signs / self.scale / root, self.offsets / root
-        for rows in row_blocks(len(values), len(self.signs), values.device):
-            yield rows, torch.addr(offsets, values[rows], gains).relu()
+    @cached_property
+    def _pieces(self) -> _Pieces:
+        width = len(self.signs)
+        kinks, order = (-self.scale * self.offsets / self.signs).detach().sort()
+        past_kink = torch.arange(width + 1, device=order.device)[:, None] > order.argsort()
+        active = (past_kink == (self.signs > 0)).to(kinks) / math.sqrt(width)
+        return _Pieces(kinks, active * (self.signs / self.scale), active * self.offsets)
 
 
 def random_link(*, width: int = 64, generator: torch.Generator, device: Device = "cpu") -> Link:
@@ -82,10 +96,23 @@ def train_link(
     ridge = _RIDGE_TIMES_N / len(y) if ridge is None else ridge
     check_number("ridge", ridge, allow_zero=True)
     link = replace(link, scale=float(values.std(correction=0)) or 1.0)
-    width = len(link.signs)
-    hessian, moment = torch.diag(y.new_full((width,), ridge)), y.new_zeros(width)
-    for rows, units in link._units(values):
-        hessian.addmm_(units.T, units, alpha=1 / len(y))
-        moment.addmv_(units.T, y[rows] - values[rows], alpha=1 / len(y))
+    hessian, moment = _normal_equations(link._pieces, values, y)
+    hessian.diagonal().add_(ridge)
+    if steps == math.inf and ridge > 0:
+        return replace(link, weights=solve_positive(hessian, moment))
     weights = LeastSquaresDescent(hessian, moment).weights(steps, step_size=step_size)
     return replace(link, weights=weights)
+
+
+def _normal_equations(pieces: _Pieces, values: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+    """Average the ReLUs' products with each other, and with y - ν, from five sums a piece."""
+    totals = y.new_zeros(5, len(pieces.slopes))
+    for rows in row_blocks(len(y), _NUMBERS_PER_ROW, y.device):
+        v, residual = values[rows], y[rows] - values[rows]
+        terms = torch.stack([torch.ones_like(v), v, v * v, residual, residual * v])
+        totals.scatter_add_(1, pieces.holding(v).expand_as(terms), terms)
+    share, v, square, residual, residual_v = totals / len(y)
+    slopes, intercepts = pieces.slopes.T, pieces.intercepts.T
+    hessian = (slopes * square + intercepts * v) @ slopes.T
+    hessian += (slopes * v + intercepts * share) @ intercepts.T
+    return hessian, slopes @ residual_v + intercepts @ residual

@@ -3,11 +3,14 @@
 from dataclasses import dataclass
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from shallowbook.core._checks import check_integer, check_number
+from shallowbook.core._device import row_blocks
 from shallowbook.hierarchical._basis import HermitePolynomial, Rows
-from shallowbook.hierarchical._feature import FirstLayer, solve_positive, train_feature
+from shallowbook.hierarchical._cholesky import solve_positive
+from shallowbook.hierarchical._feature import FirstLayer, train_feature
 from shallowbook.hierarchical._link import Link, train_link
 
 _DAMPING = 1e-3
@@ -50,12 +53,14 @@ def refine_jointly(
     basis, coefficients, link = network.feature.basis, network.feature.coefficients, network.link
     values = network.feature(x)
     for _ in range(rounds):
-        gram, moment, _ = basis.sums(x, y - link(values), slopes=link.slope(values))
+        gram, moment, _ = basis.sums(x, link(values).neg_().add_(y), slopes=link.slope(values))
         gram.diagonal().add_(_DAMPING * gram.diagonal().mean())
         step = solve_positive(gram, moment)
         change = basis.evaluate(step, x)
         length = _best_length(link, values, change, y)
-        coefficients, values = coefficients + length * step, values + length * change
+        coefficients = coefficients + length * step
+        values.add_(change, alpha=length)
+        del change  # the next round needs its room
         link = train_link(values, y, link)
     return ThreeLayerNetwork(HermitePolynomial(basis, coefficients), link)
 
@@ -84,4 +89,9 @@ def clipped(y: Tensor, clip: float) -> Tensor:
 
 
 def _best_length(link: Link, values: Tensor, change: Tensor, y: Tensor) -> float:
-    return min(_STEP_LENGTHS, key=lambda t: float((link(values + t * change) - y).square().sum()))
+    lengths = y.new_tensor(_STEP_LENGTHS)
+    losses = torch.zeros_like(lengths)
+    for rows in row_blocks(len(y), 8 * len(lengths), y.device):
+        tried = torch.addr(values[rows], lengths, change[rows])
+        losses += (link(tried.flatten()).view_as(tried) - y[rows]).square().sum(dim=1)
+    return _STEP_LENGTHS[int(losses.argmin())]

@@ -11,7 +11,8 @@ from torch import Tensor
 
 from shallowbook.core import hermite, normal
 from shallowbook.core._checks import check_choice, check_integer
-from shallowbook.core._device import Device
+from shallowbook.core._device import Device, row_blocks
+from shallowbook.core._linalg import product
 from shallowbook.hierarchical._basis import HermiteBasis, HermitePolynomial
 
 LinkName = Literal["cube", "mixed", "square", "flat", "tanh", "cosine"]
@@ -62,7 +63,12 @@ class HierarchicalTarget:
 
     def feature(self, x: Tensor) -> Tensor:
         """Evaluate p."""
-        return hermite(x @ self.directions.T, degree=self.degree) @ self.weights
+        points = x.reshape(-1, x.shape[-1])
+        values = points.new_empty(len(points))
+        for rows in row_blocks(len(points), 4 * x.shape[-1], x.device):  # the recurrence's copies
+            pieces = hermite(product(points[rows], self.directions.T), degree=self.degree)
+            values[rows] = product(pieces, self.weights)
+        return values.view(x.shape[:-1])
 
     def outer(self, z: Tensor) -> Tensor:
         """Evaluate the link g."""

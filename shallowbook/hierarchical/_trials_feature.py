@@ -45,13 +45,13 @@ def learning_curve_trial(
     x, y = target.sample(sizes[-1], generator=generator)
     meter = RiskMeter(target, generator=generator)
     coefficients = torch.stack([feature.coefficients for feature in features])
-    fresh, held_out = (layer.basis.evaluate(coefficients, points) for points in (x, meter.x))
+    held_out = layer.basis.evaluate(coefficients, meter.x)
     return [
         {
             "multiple": multiples[i],
             "n": n,
             "error": target.feature_error(features[i]),
-            "risk": meter.risk(train_link(fresh[i, :n], y[:n], untrained)(held_out[i])),
+            "risk": meter.risk(train_link(features[i](x[:n]), y[:n], untrained)(held_out[i])),
         }
         for i, n in enumerate(sizes)
     ]

@@ -8,7 +8,7 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from shallowbook.core import hermite, normal
+from shallowbook.core import normal
 from shallowbook.core._mlp import minibatches
 from shallowbook.experiments._sweep import Row
 from shallowbook.hierarchical._basis import HermitePolynomial
@@ -95,19 +95,20 @@ def _refine_by_adam(
     layer: FirstLayer, weights: Tensor, link: Link, x: Tensor, y: Tensor, generator: torch.Generator
 ) -> ThreeLayerNetwork:
     """Train both layers' weights together, each at a rate in proportion to its size."""
-    neurons = hermite(x @ layer.neurons.T + layer.offsets, degree=layer.basis.degree)
-    neurons /= math.sqrt(len(weights))
+    basis_values = layer.basis.at(x).T.contiguous()  # a third as many as the neurons' values
     inner, outer = (start.clone().requires_grad_() for start in (weights, link.weights))
-    optimizer = torch.optim.Adam(
+    groups = [
         {"params": [each], "lr": _ADAM_RATE * float(each.detach().square().mean().sqrt())}
         for each in (inner, outer)
-    )
+    ]
+    optimizer = torch.optim.Adam(groups, fused=True)
     steps = _ADAM_EPOCHS * math.ceil(len(y) / _ADAM_BATCH)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, steps)
-    batches = minibatches(neurons, y, size=_ADAM_BATCH, generator=generator)
+    batches = minibatches(basis_values, y, size=_ADAM_BATCH, generator=generator)
     for inputs, labels in itertools.islice(batches, steps):
         optimizer.zero_grad()
-        (replace(link, weights=outer)(inputs @ inner) - labels).square().mean().backward()
+        values = inputs @ layer.feature(inner).coefficients
+        torch.nn.functional.mse_loss(replace(link, weights=outer)(values), labels).backward()
         optimizer.step()
         schedule.step()
     return ThreeLayerNetwork(layer.feature(inner.detach()), replace(link, weights=outer.detach()))

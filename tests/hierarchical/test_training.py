@@ -58,9 +58,20 @@ def test_stage_one_takes_autograds_steps(degree, width):
 
 @pytest.mark.parametrize("n", [50, 3000])
 def test_the_limit_of_stage_one_is_ridge_regression_on_the_neurons(n):
-    _, layer, x, y = problem(dim=20, n=n)  # several panels of the basis, and blocks of rows
+    _, layer, x, y = problem(dim=20, n=n)  # several blocks of rows
     peer = Ridge(alpha=n * layer.default_ridge(n), fit_intercept=False).fit(neurons(layer, x), y)
     np.testing.assert_allclose(train_feature(x, y, layer), peer.coef_, atol=1e-8)
+
+
+@pytest.mark.parametrize(
+    ("dim", "degree", "width", "offset_factor"),
+    [(4, 2, 7, 1), (4, 2, 15, 1), (4, 2, None, 0), (4, 3, None, 0.01), (1, 7, None, 1)],
+)
+def test_the_limit_holds_when_the_neurons_barely_span_or_do_not(dim, degree, width, offset_factor):
+    _, layer, x, y = problem("tanh", dim=dim, degree=degree, width=width)
+    layer = FirstLayer(layer.neurons, offset_factor * layer.offsets, degree=degree)
+    peer = Ridge(alpha=len(y) * 0.01, fit_intercept=False).fit(neurons(layer, x), y)
+    np.testing.assert_allclose(train_feature(x, y, layer, ridge=0.01), peer.coef_, atol=1e-8)
 
 
 def test_stage_two_takes_autograds_steps_and_knows_its_slope():
