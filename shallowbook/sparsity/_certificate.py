@@ -11,7 +11,8 @@ from fractions import Fraction
 import torch
 from torch import Tensor
 
-from shallowbook.sparsity._networks import SparseClass, earnings, lift
+from shallowbook.core._device import row_blocks
+from shallowbook.sparsity._networks import SparseClass, dots, earnings, lift
 
 _EPSILON = torch.finfo(torch.float64).eps
 _TINY = torch.finfo(torch.float64).tiny
@@ -56,37 +57,45 @@ def certified_value(x: Tensor, signs: Tensor, neurons: Tensor, networks: SparseC
     if not _all_within(neurons[..., :-1], networks.weight_bound):
         raise ValueError(f"a neuron is longer than weight_bound, {networks.weight_bound}")
     _check_sparse(x, neurons, networks.active)
-    return earnings((neurons @ lift(x).T).relu(), signs).sum(dim=-1) / len(x)
+    return earnings(dots(neurons, lift(x)).relu_(), signs).sum(dim=-1) / len(x)
 
 
 def may_be_active(x: Tensor, neurons: Tensor) -> Tensor:
     """Mark where float64 cannot prove a neuron inactive; shape (..., m, n)."""
     inputs = lift(x)
     # Twice the classical error bound of a dot product, which holds in any order of summation.
-    error = (inputs.shape[1] + 2) * (_EPSILON * (neurons.abs() @ inputs.abs().T) + _TINY)
-    has_terms = (neurons != 0).float() @ (inputs != 0).float().T > 0
-    return has_terms & ~(neurons @ inputs.T < -error)
+    error = dots(neurons.abs(), inputs.abs()).mul_(_EPSILON).add_(_TINY).mul_(inputs.shape[1] + 2)
+    has_terms = dots((neurons != 0).float(), (inputs != 0).float()) > 0
+    return has_terms & ~(dots(neurons, inputs) < error.neg_())
 
 
 def exact_dot(left: Iterable[float], right: Iterable[float]) -> Fraction:
     """Return a dot product with no rounding."""
     pairs = zip(left, right, strict=True)
-    return sum((Fraction(a) * Fraction(b) for a, b in pairs if a and b), Fraction(0))
+    ratios = [(a.as_integer_ratio(), b.as_integer_ratio()) for a, b in pairs if a and b]
+    # A float's denominator is a power of two, so the largest is a multiple of the others.
+    common = max((q * s for (_, q), (_, s) in ratios), default=1)
+    return Fraction(sum(p * r * (common // (q * s)) for (p, q), (r, s) in ratios), common)
 
 
 def _check_sparse(x: Tensor, neurons: Tensor, limit: int) -> None:
-    suspects = may_be_active(x, neurons).mT
-    for *network, point in (suspects.sum(dim=-1) > limit).nonzero().tolist():
-        rows = neurons[tuple(network)][suspects[(*network, point)]]
-        lifted = lift(x[point]).tolist()
-        copies = Counter(map(tuple, rows.tolist()))
-        count = sum(times for row, times in copies.items() if exact_dot(row, lifted) > 0)
-        if count > limit:
-            raise ValueError(f"{count} neurons are active at input {point}; the limit is {limit}")
+    for block in row_blocks(len(x), neurons.shape[:-1].numel(), x.device, at_least=128):
+        suspects = may_be_active(x[block], neurons).mT
+        for *network, place in (suspects.sum(dim=-1) > limit).nonzero().tolist():
+            rows = neurons[tuple(network)][suspects[(*network, place)]]
+            point = block.start + place
+            lifted = lift(x[point]).tolist()
+            copies = Counter(map(tuple, rows.tolist()))
+            count = sum(times for row, times in copies.items() if exact_dot(row, lifted) > 0)
+            if count > limit:
+                raise ValueError(
+                    f"{count} neurons are active at input {point}; the limit is {limit}"
+                )
 
 
 def _all_within(weights: Tensor, bound: float) -> bool:
     if bound == 0:
         return not weights.any()
     clear = (weights / bound).square().sum(dim=-1) < 1 - (weights.shape[-1] + 4) * _EPSILON
-    return all(exact_dot(row, row) <= Fraction(bound) ** 2 for row in weights[~clear].tolist())
+    doubtful, limit = set(map(tuple, weights[~clear].tolist())), Fraction(bound) ** 2
+    return all(exact_dot(row, row) <= limit for row in doubtful)

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from shallowbook.core._checks import check_integer, check_number
+from shallowbook.core._linalg import product
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,6 +49,11 @@ class SparseClass:
 def lift(x: Tensor) -> Tensor:
     """Append -1 to each input, so that its dot product with a neuron is the pre-activation."""
     return torch.nn.functional.pad(x, (0, 1), value=-1.0)
+
+
+def dots(rows: Tensor, points: Tensor) -> Tensor:
+    """Return ``rows @ points.T``, as one matrix product whatever the leading dimensions."""
+    return product(rows.flatten(end_dim=-2), points.T).reshape(*rows.shape[:-1], len(points))
 
 
 def earnings(outputs: Tensor, signs: Tensor) -> Tensor:

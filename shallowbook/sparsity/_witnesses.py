@@ -5,12 +5,14 @@ from torch import Tensor
 
 from shallowbook.core import normal
 from shallowbook.core._device import check_memory, row_blocks
+from shallowbook.core._random import permutation
 from shallowbook.sparsity._ascent import ascend, repair
 from shallowbook.sparsity._certificate import certified_value, may_be_active
-from shallowbook.sparsity._networks import SparseClass, directions, earnings, lengths, lift
+from shallowbook.sparsity._networks import SparseClass, directions, dots, earnings, lengths, lift
 
 _INSIDE = 1 - 1e-10  # so that rounding cannot carry a neuron past its bound
 _LEAN = 1e-9  # keeps an aimed neuron clearly off the inputs that are orthogonal to its own
+_NEGLIGIBLE = 1e-8  # of the envelope; the two constants above cost less
 _FIRST_NOISE, _RESTART_NOISE = 0.5, 1.5  # restarts help only if they begin somewhere else
 
 
@@ -56,6 +58,10 @@ def witness_values(
 
     aimed = _aimed_neurons(x, networks, count=width)
     best = best.maximum(torch.cat([value(b, _pack(x, b, aimed, networks)) for b in blocks]))
+    largest_outputs = networks.weight_bound * lengths(x) + networks.bias_bound
+    envelope = networks.active * (signs.abs() * largest_outputs).mean(dim=1)
+    if (best >= (1 - _NEGLIGIBLE) * envelope).all():
+        return best  # no network earns more
 
     search = _Search(x, networks, width=width)
     repeated = signs.repeat(restarts, 1)
@@ -76,7 +82,7 @@ def affine_witness(x: Tensor, signs: Tensor, networks: SparseClass) -> Tensor:
     bias = -networks.bias_bound * signs.sum(dim=-1, keepdim=True).sign()
     neuron = torch.cat([weight, bias], dim=-1)
     pair = torch.stack([neuron, -neuron], dim=-2)
-    order = earnings((pair @ lift(x).T).relu(), signs).argsort(dim=-1, descending=True)
+    order = earnings(dots(pair, lift(x)).relu_(), signs).argsort(dim=-1, descending=True)
     pair = pair.take_along_dim(order[..., None], dim=-2)
     return pair.repeat_interleave(networks.active, dim=-2)[..., : networks.width, :]
 
@@ -102,7 +108,7 @@ def _pack(
     Without `copies`, every neuron gets its turn before any is taken twice.
     """
     draws, size = len(signs), pool.shape[-2]
-    worth = earnings((pool @ lift(x).T).relu(), signs)
+    worth = earnings(dots(pool, lift(x)).relu_(), signs)
     order = worth.argsort(dim=-1, descending=True, stable=True)[..., None]
     on = may_be_active(x, pool).expand(draws, -1, -1).take_along_dim(order, dim=1)
     pool = pool.expand(draws, -1, -1).take_along_dim(order, dim=1)
@@ -139,23 +145,26 @@ class _Search:
         self.points = (x / radius if self.basis is None else x / radius @ self.basis).float()
 
     def __call__(self, signs: Tensor, noise: list[float], generator: torch.Generator) -> Tensor:
-        starts = [self._start(*row, generator) for row in zip(signs.float(), noise, strict=True)]
-        neurons, targets = (torch.stack(part) for part in zip(*starts, strict=True))
+        neurons, targets = self._start(signs.float(), noise, generator)
         active, bound = self.networks.active, self.bias_bound
         neurons = ascend(self.points, targets, neurons, active=active, bias_bound=bound)
         neurons = repair(self.points, neurons, active=active, bias_bound=bound).double()
         return _pack(self.x, signs, self._restored(neurons), self.networks, copies=False)
 
     def _start(
-        self, signs: Tensor, noise: float, generator: torch.Generator
+        self, signs: Tensor, noise: list[float], generator: torch.Generator
     ) -> tuple[Tensor, Tensor]:
         """Start each neuron near an input, with that input's sign as its output weight."""
         n, dim = self.points.shape
-        order = torch.randperm(n, generator=generator, device="cpu")
-        homes = order.repeat(-(-self.width // n))[: self.width].to(signs.device)
-        jitter = normal(self.width, dim, generator=generator, device=signs.device).float()
-        weights = directions(directions(self.points[homes]) + noise * jitter / dim**0.5)
-        return torch.nn.functional.pad(weights, (0, 1)), torch.outer(signs[homes], signs)
+        orders, jitters = [], []
+        for size in noise:  # draw by draw, so that a start does not depend on the size of a block
+            orders.append(permutation(n, generator=generator))
+            jitters.append(size * normal(self.width, dim, generator=generator).float())
+        homes = torch.stack(orders).repeat(1, -(-self.width // n))[:, : self.width].to(signs.device)
+        jitter = torch.stack(jitters).to(signs.device) / dim**0.5
+        weights = directions(directions(self.points)[homes] + jitter)
+        targets = signs.gather(1, homes)[:, :, None] * signs[:, None, :]
+        return torch.nn.functional.pad(weights, (0, 1)), targets
 
     def _restored(self, neurons: Tensor) -> Tensor:
         weights = neurons[..., :-1] if self.basis is None else neurons[..., :-1] @ self.basis.T

@@ -67,3 +67,12 @@ def test_a_network_on_the_boundary_is_accepted():
     neurons = tensor([[1, 0, 0.25], [0.5, -0.5, 0], [0.25, 0.25, 0.25]])
     networks = SparseClass(width=3, active=1, bias_bound=0.25)
     assert certified_value(tensor([[0.5, 0.5]]), torch.ones(1), neurons, networks) == 0.25
+
+
+def test_a_surplus_in_a_late_block_of_inputs_is_found():
+    x = -torch.ones(300, 1)
+    x[290] = 1
+    with pytest.raises(ValueError, match="1024 neurons are active at input 290"):
+        certified_value(
+            x, torch.ones(300), tensor([[0.5, 0]] * 1024), SparseClass(width=1024, active=1)
+        )
