@@ -1,6 +1,8 @@
-"""Sparsity on a whole ball, decided in rational arithmetic."""
+"""Sparsity on a whole ball, decided in exact arithmetic."""
 
 import itertools
+import math
+import operator
 from collections import Counter
 from fractions import Fraction
 
@@ -10,10 +12,9 @@ from torch import Tensor
 from shallowbook.core import resolve_device
 from shallowbook.core._checks import check_number
 from shallowbook.core._device import Device
-from shallowbook.sparsity._certificate import exact_dot
 
 _MAX_DISTINCT = 14
-Matrix = list[list[Fraction]]
+Matrix = list[list[int]]
 
 
 def most_active_on_ball(neurons: Tensor, *, radius: float = 1.0) -> int:
@@ -39,8 +40,9 @@ def most_active_on_ball(neurons: Tensor, *, radius: float = 1.0) -> int:
     rows, times = list(copies), list(copies.values())
     if len(rows) > _MAX_DISTINCT:
         raise ValueError(f"at most {_MAX_DISTINCT} distinct neurons are allowed; got {len(rows)}")
-    gram = [[exact_dot(a[:-1], b[:-1]) for b in rows] for a in rows]
-    biases = [Fraction(row[-1]) / Fraction(float(radius)) for row in rows]
+    whole = _whole_numbers(rows, Fraction(float(radius)))
+    gram = [[sum(map(operator.mul, a[:-1], b[:-1])) for b in whole] for a in whole]
+    biases = [row[-1] for row in whole]
 
     def can_fire(group: tuple[int, ...]) -> bool:
         return len(group) > neurons.shape[1] or not _blocked(
@@ -60,31 +62,45 @@ def most_active_on_ball(neurons: Tensor, *, radius: float = 1.0) -> int:
     return most
 
 
-def _blocked(gram: Matrix, biases: list[Fraction]) -> bool:
+def _whole_numbers(rows: list[tuple[float, ...]], radius: Fraction) -> Matrix:
+    """Restate the neurons for the unit ball, and scale them to integers, which beat fractions."""
+    exact = [[*map(Fraction, row[:-1]), Fraction(row[-1]) / radius] for row in rows]
+    common = math.lcm(*(entry.denominator for row in exact for entry in row))
+    return [[int(common * entry) for entry in row] for row in exact]
+
+
+def _blocked(gram: Matrix, biases: list[int]) -> bool:
     """Decide whether neurons never fire together on the unit ball, given that any fewer can.
 
     They never do just if some positive mix c of them has |Σ c w| ≤ Σ c b. With independent
     weights the best mix solves gram·c = b. Otherwise it is one with Σ c w = 0.
     """
-    if (mix := _solve(gram, biases)) is not None:
-        return min(mix) >= 0 and sum(c * b for c, b in zip(mix, biases, strict=True)) >= 1
-    head = _solve([row[:-1] for row in gram[:-1]], [-row[-1] for row in gram[:-1]])
-    if head is None:
-        return False
-    mix = [*head, Fraction(1)]
-    return min(mix) >= 0 and sum(c * b for c, b in zip(mix, biases, strict=True)) >= 0
+    mix, determinant = _solve(gram, biases)
+    if determinant == 0:
+        head, last = _solve([row[:-1] for row in gram[:-1]], [-row[-1] for row in gram[:-1]])
+        if last == 0:
+            return False
+        mix = [*head, last]
+    return min(mix) >= 0 and sum(map(operator.mul, mix, biases)) >= determinant
 
 
-def _solve(gram: Matrix, right: list[Fraction]) -> list[Fraction] | None:
-    """Solve a Gram system, which has a zero pivot just if it is singular; then return None."""
-    rows = [[*row, value] for row, value in zip(gram, right, strict=True)]
+def _solve(gram: Matrix, right: list[int]) -> tuple[list[int], int]:
+    """Return a Gram system's solution times its determinant, and the determinant.
+
+    This is Bareiss's elimination, in which every division is exact. A Gram matrix has a zero
+    pivot just if it is singular; then there is no solution to return.
+    """
+    rows, determinant = [[*row, value] for row, value in zip(gram, right, strict=True)], 1
     for i in range(len(rows)):
-        if rows[i][i] == 0:
-            return None
-        pivot = [entry / rows[i][i] for entry in rows[i]]
-        rows = [[a - row[i] * p for a, p in zip(row, pivot, strict=True)] for row in rows]
-        rows[i] = pivot
-    return [row[-1] for row in rows]
+        pivot, *rest = rows[i]
+        if pivot == 0:
+            return [], 0
+        rows = [
+            [(pivot * a - row[0] * b) // determinant for a, b in zip(row[1:], rest, strict=True)]
+            for row in rows
+        ]
+        rows[i], determinant = rest, pivot
+    return [row[0] for row in rows], determinant
 
 
 def hamming_directions(*, device: Device = "cpu") -> Tensor:
@@ -94,8 +110,10 @@ def hamming_directions(*, device: Device = "cpu") -> Tensor:
     least four places.
     """
     places = torch.arange(16, device="cpu")
-    words = (torch.arange(2**16, device="cpu")[:, None] >> places) & 1
     # A word has an even number of ones, in all and at the places that have any given bit set.
-    checks = ((places + 16)[:, None] >> places[:5]) & 1
-    code = words[(words @ checks % 2 == 0).all(dim=1)]
+    # Each place flips some of these five parities, and doubling the table adds one place.
+    parities = places.new_zeros(1)
+    for place in range(16):
+        parities = torch.cat([parities, parities ^ (16 + place)])
+    code = ((parities == 0).nonzero() >> places) & 1
     return (1 - 2 * code).to(resolve_device(device), torch.float64) / 4

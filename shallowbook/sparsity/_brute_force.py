@@ -1,17 +1,20 @@
 """The best correlation on a tiny sample, by trying every set of active inputs."""
 
 import itertools
+import math
 from functools import cache
 
 import numpy as np
 import torch
-from scipy.optimize import minimize_scalar, nnls
+from scipy.optimize import brentq, nnls
 from torch import Tensor
 
 from shallowbook.core._checks import Array
 from shallowbook.sparsity._networks import SparseClass
 
 _MAX_INPUTS = 6
+_LEAST_SHARE = 1e-8  # and so the relative error
+_ZERO = 1e-12
 
 
 def brute_force_values(x: Tensor, signs: Tensor, networks: SparseClass) -> Tensor:
@@ -57,12 +60,26 @@ def _best_neuron(x: Array, targets: Array, networks: SparseClass) -> float:
     """
     sides = np.where(targets != 0, 1.0, -1.0)
     columns = np.vstack([networks.weight_bound * x.T, np.full(len(x), networks.bias_bound)])
+    signed, goal = columns * sides, -columns @ targets
 
-    def dual(share: float) -> float:
+    @cache
+    def terms(share: float) -> tuple[float, float]:
         # (a + b)² is the least a²/share + b²/(1 - share), which makes this least squares.
-        scaled = columns / np.sqrt([share] * x.shape[1] + [1 - share])[:, None]
-        return float(nnls(scaled * sides, -scaled @ targets, maxiter=200)[1])
+        scale = np.array([share] * x.shape[1] + [1 - share]) ** -0.5
+        multipliers, _ = nnls(scale[:, None] * signed, scale * goal, maxiter=200)
+        *weight_part, bias_part = (signed @ multipliers - goal).tolist()
+        return math.hypot(*weight_part), abs(bias_part)
 
+    def imbalance(share: float) -> float:
+        """Say, from -1 to 1, whether a larger share would be better."""
+        a, b = terms(share)
+        return (a / share - b / (1 - share)) / (a / share + b / (1 - share))
+
+    if sum(terms(0.5)) <= _ZERO * np.abs(columns).max():
+        return 0.0  # no neuron does better than staying silent
     if networks.bias_bound == 0:
-        return dual(0.5) * 0.5**0.5
-    return float(minimize_scalar(dual, bounds=(0, 1), options={"xatol": 1e-8}).fun)
+        return sum(terms(0.5))
+    end = 1 - _LEAST_SHARE if imbalance(0.5) > 0 else _LEAST_SHARE
+    if imbalance(end) * imbalance(0.5) > 0:
+        return sum(terms(end))
+    return sum(terms(brentq(imbalance, 0.5, end, xtol=_LEAST_SHARE)))
