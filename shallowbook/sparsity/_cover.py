@@ -6,8 +6,10 @@ import torch
 from torch import Tensor
 
 from shallowbook.core._checks import check_integer, check_number
+from shallowbook.core._linalg import gram
 
 _SLACK = 1e-9  # a vector that was scaled to length one may be longer by rounding
+_ROUNDS_PER_LOOK = 8  # a look at whether a level is done makes a GPU wait
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,16 +54,17 @@ def greedy_cover(x: Tensor, w: Tensor, *, levels: int, first: float = 0.5) -> Co
     for name, rows in [("x", x), ("w", w)]:
         if not (rows.norm(dim=1) <= 1 + max(_SLACK, 4 * torch.finfo(rows.dtype).eps)).all():
             raise ValueError(f"the rows of {name} must have length at most one")
-    gram, truth = x @ x.T, w @ x.T
+    overlaps, truth = gram(x.T), w @ x.T
     accuracies = [first / 2**level for level in range(levels)]
     errors, estimates = truth.clone(), []
     updates = torch.zeros(levels, len(w), dtype=torch.int64, device=x.device)
     for level, accuracy in enumerate(accuracies):
-        pending = torch.arange(len(w), device=x.device)
-        while len(pending):
-            size, worst = errors[pending].abs().max(dim=1)
-            pending, worst = pending[size > accuracy], worst[size > accuracy]
-            errors[pending] -= accuracy * errors[pending, worst].sign()[:, None] * gram[worst]
-            updates[level, pending] += 1
+        while (errors.abs() > accuracy).any():
+            for _ in range(_ROUNDS_PER_LOOK):
+                size, worst = errors.abs().max(dim=1, keepdim=True)
+                wrong = size > accuracy
+                moves = errors.gather(1, worst).sign_().mul_(wrong)
+                errors.addcmul_(moves, overlaps[worst[:, 0]], value=-accuracy)
+                updates[level] += wrong[:, 0]
         estimates.append(truth - errors)
     return Cover(x.new_tensor(accuracies), updates, torch.stack(estimates))

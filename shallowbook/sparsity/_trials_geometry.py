@@ -57,8 +57,9 @@ def cover_trial(
             ]
         ),
     }
+    tables = {name: column.tolist() for name, column in columns.items()}
     return [
-        {"level": level + 1, "neuron": j, **{name: v[level, j] for name, v in columns.items()}}
+        {"level": level + 1, "neuron": j, **{name: v[level][j] for name, v in tables.items()}}
         for level in range(levels)
         for j in range(neurons)
     ]
