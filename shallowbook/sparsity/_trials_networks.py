@@ -8,6 +8,9 @@ import torch
 from sklearn.datasets import load_digits
 from torch import Tensor, nn
 
+from shallowbook.core._device import row_blocks
+from shallowbook.core._linalg import product
+from shallowbook.core._mlp import _Adam
 from shallowbook.experiments._sweep import Row
 from shallowbook.sparsity._report import sparsity_report
 
@@ -38,21 +41,19 @@ def digits_trial(
     x = x - x[train].mean(dim=0)
 
     hidden, output = _layer(64, width, generator, device), _layer(width, 1, generator, device)
-    optimizer = torch.optim.Adam([*hidden.parameters(), *output.parameters()], lr=3e-3)
+    parameters = [*hidden.parameters(), *output.parameters()]
+    vector = nn.utils.parameters_to_vector(parameters)
+    nn.utils.vector_to_parameters(vector, parameters)  # the layers become views of the vector
+    adam = _Adam(vector, weight_decay=0, decoupled=False)
     for _ in range(steps):
-        optimizer.zero_grad()
-        activations = hidden(x[train]).relu_()
-        loss = nn.functional.binary_cross_entropy_with_logits(output(activations)[:, 0], odd[train])
-        (loss + penalty * activations.sum() / _TRAINING_IMAGES).backward()
-        optimizer.step()
+        adam.step(_gradient(hidden, output, x[train], odd[train], penalty), rate=3e-3)
 
-    with torch.no_grad():
-        guesses = output(hidden(x[held_out]).relu())[:, 0] > 0
-        return {
-            "accuracy": (guesses == odd[held_out]).double().mean(),
-            "counts": (hidden(x[train]) > 0).sum(dim=1),
-            **_measure(hidden, output, x[train], x[held_out]),
-        }
+    guesses = output(hidden(x[held_out]).relu())[:, 0] > 0
+    return {
+        "accuracy": (guesses == odd[held_out]).double().mean(),
+        "counts": (hidden(x[train]) > 0).sum(dim=1),
+        **_measure(hidden, output, x[train], x[held_out]),
+    }
 
 
 def t5_trial(*, generator: torch.Generator, device: torch.device) -> list[Row]:
@@ -88,14 +89,29 @@ def t5_trial(*, generator: torch.Generator, device: torch.device) -> list[Row]:
         ]
 
 
+def _gradient(hidden: nn.Linear, output: nn.Linear, x: Tensor, y: Tensor, penalty: float) -> Tensor:
+    """Differentiate the mean of the logistic loss plus `penalty` times the summed activations.
+
+    Written out, it works in place and in blocks that stay in the cache, which autograd cannot.
+    """
+    parts = []
+    for rows in row_blocks(len(x), hidden.out_features, x.device, at_least=128):
+        activations = product(x[rows], hidden.weight.T).add_(hidden.bias).relu_()
+        errors = output(activations).sigmoid_().sub_(y[rows, None])
+        outer = [(errors.T @ activations)[0], errors.sum(dim=0)]
+        back = (errors * output.weight).add_(penalty).mul_(activations.sign_())
+        parts.append(torch.cat([product(back.T, x[rows]).flatten(), back.sum(dim=0), *outer]))
+    return torch.stack(parts).sum(dim=0) / len(x)
+
+
 def _layer(
     inputs: int, outputs: int, generator: torch.Generator, device: torch.device
 ) -> nn.Linear:
     """Make a layer with PyTorch's default law, without touching the global generator."""
-    layer = nn.Linear(inputs, outputs, device="meta").to_empty(device=device)
-    for parameter in layer.parameters():
-        draws = torch.rand(parameter.shape, generator=generator, device="cpu")
-        parameter.data.copy_((2 * draws - 1) / inputs**0.5)
+    layer = nn.Linear(inputs, outputs, device="meta")
+    for name, blank in list(layer.named_parameters()):
+        draws = torch.rand(blank.shape, generator=generator, device="cpu").to(device)
+        setattr(layer, name, nn.Parameter((2 * draws - 1) / inputs**0.5, requires_grad=False))
     return layer
 
 

@@ -4,9 +4,12 @@ import sys
 import pandas as pd
 import pytest
 import torch
+from torch.nn.functional import binary_cross_entropy_with_logits
 
 from shallowbook import sparsity
+from shallowbook.core import make_generator, normal
 from shallowbook.experiments import sweep
+from shallowbook.sparsity._trials_networks import _gradient, _layer
 
 
 def test_trials_use_only_their_own_device_and_generator(small_trial):
@@ -37,3 +40,15 @@ def test_t5_names_the_missing_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "transformers", None)
     with pytest.raises(ImportError, match=r"shallowbook\[t5\]"):
         sweep(sparsity.t5_trial, [{}], runs=1, seed=0)
+
+
+def test_the_digits_gradient_follows_autograd():
+    rng, cpu = make_generator(0), torch.device("cpu")
+    hidden, output = (_layer(*shape, rng, cpu).double() for shape in [(5, 1024), (1024, 1)])
+    x, y = normal(300, 5, generator=rng), (normal(300, generator=rng) > 0).double()  # three blocks
+    found = _gradient(hidden, output, x, y, 0.1)
+    activations = hidden.requires_grad_()(x).relu()
+    logits = output.requires_grad_()(activations)[:, 0]
+    loss = binary_cross_entropy_with_logits(logits, y) + 0.1 * activations.sum(dim=1).mean()
+    slopes = torch.autograd.grad(loss, [*hidden.parameters(), *output.parameters()])
+    torch.testing.assert_close(found, torch.cat([slope.flatten() for slope in slopes]))
