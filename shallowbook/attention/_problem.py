@@ -1,7 +1,7 @@
 """Polynomials on the sphere, and noisy samples of them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -10,7 +10,8 @@ from torch import Tensor
 from shallowbook.attention._theory import multiplicities
 from shallowbook.core import normal, uniform_sphere
 from shallowbook.core._device import Device, row_blocks
-from shallowbook.core._polynomials import gegenbauer_ladder
+from shallowbook.core._linalg import product
+from shallowbook.core._polynomials import scaled_gegenbauer_ladder
 
 _POLES = 32
 
@@ -34,18 +35,23 @@ class SphericalPolynomial:
 
     def __call__(self, x: Tensor) -> Tensor:
         """Evaluate at the rows of `x`."""
-        return self.parts(x).sum(dim=0)
+        values = x.new_empty(len(x))
+        for rows, parts in self._parts_in_blocks(x):
+            values[rows] = parts.sum(dim=0)
+        return values
 
     def parts(self, x: Tensor) -> Tensor:
         """Evaluate each degree's part at the rows of `x`; the shape is (degree + 1, n)."""
+        values = x.new_empty(len(self.coefficients), len(x))
+        for rows, parts in self._parts_in_blocks(x):
+            values[:, rows] = parts
+        return values
+
+    def _parts_in_blocks(self, x: Tensor) -> Iterator[tuple[slice, Tensor]]:
         top, dim = len(self.coefficients) - 1, self.poles.shape[1]
         scaled = self.coefficients * x.new_tensor(multiplicities(top, dim))[:, None]
-        parts = x.new_empty(top + 1, len(x))
         for rows in row_blocks(len(x), len(self.poles), x.device):
-            ladder = gegenbauer_ladder(x[rows] @ self.poles.T, max_degree=top, dim=dim)
-            for k, polynomial in enumerate(ladder):
-                parts[k, rows] = polynomial @ scaled[k]
-        return parts
+            yield rows, gegenbauer_sums(self.poles, scaled, x[rows])
 
     def energies(self) -> Tensor:
         """Return the mean square of each degree's part over the sphere."""
@@ -60,6 +66,16 @@ class SphericalPolynomial:
         # Z_k reproduces: the mean of Z_k(x·p) g(x) is g's part of degree k at p.
         shared = min(len(self.coefficients), len(other.coefficients))
         return (self.coefficients[:shared] * other.parts(self.poles)[:shared]).sum(dim=1)
+
+
+def gegenbauer_sums(points: Tensor, weights: Tensor, x: Tensor) -> Tensor:
+    """Return Σ_p weights[k, p] P_k(points[p] · x[i]) in entry [k, i]."""
+    cosines = product(points, x.T)
+    ladder = scaled_gegenbauer_ladder(cosines, max_degree=len(weights) - 1, dim=x.shape[1])
+    next(ladder)  # P_0 = 1 needs no product
+    sums = [weights[0].sum().expand(len(x))]
+    sums += [scale * product(weights[k], rung) for k, (scale, rung) in enumerate(ladder, start=1)]
+    return torch.stack(sums)
 
 
 def random_polynomial(

@@ -6,10 +6,10 @@ from numbers import Real
 from torch import Tensor
 
 from shallowbook.attention._model import check_shapes
+from shallowbook.attention._problem import gegenbauer_sums
 from shallowbook.attention._theory import ALPHA, critical_ratios, multiplicities
 from shallowbook.core._checks import check_integer
 from shallowbook.core._device import row_blocks
-from shallowbook.core._polynomials import gegenbauer_ladder
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,9 +84,7 @@ def channel_statistics(
     n, (width, dim) = len(x), neurons.shape
     sums = x.new_zeros(max_degree + 1, width)
     for rows in row_blocks(n, width, x.device):
-        ladder = gegenbauer_ladder(x[rows] @ neurons.T, max_degree=max_degree, dim=dim)
-        for total, polynomial in zip(sums, ladder, strict=True):
-            total.addmv_(polynomial.T, y[rows])
+        sums += gegenbauer_sums(x[rows], y[rows].expand(max_degree + 1, -1), neurons)
     sizes = x.new_tensor(multiplicities(max_degree, dim))
     correlations = sums * (sizes / n)[:, None]
     return ChannelStatistics(
