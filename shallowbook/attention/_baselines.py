@@ -8,14 +8,7 @@ from torch import Tensor
 
 from shallowbook.attention._model import features, output_descent
 from shallowbook.attention._task import Task
-from shallowbook.core import (
-    LeastSquaresDescent,
-    harmonic_dimension,
-    kernel_ridge_path,
-    mlp_path,
-    relu_ntk,
-)
-from shallowbook.core._polynomials import gegenbauer_series
+from shallowbook.core import LeastSquaresDescent, kernel_ridge_path, mlp_path, relu_ntk
 
 _RIDGES = [10 ** (half / 2) for half in range(-10, 7)]
 _STOPPING_TIMES = [2**power for power in range(25)]
@@ -53,13 +46,10 @@ def ntk_ridge(task: Task, x_test: Tensor) -> Tensor:
 
 def all_channels_ridge(task: Task, x_test: Tensor, gates: list[float]) -> Tensor:
     """Kernel ridge with fixed gates and infinite width, at every ridge."""
-    dim = x_test.shape[1]
-    series = [gate**2 * harmonic_dimension(k, dim=dim) for k, gate in enumerate(gates)]
-
-    def kernel(points: Tensor) -> Tensor:
-        return gegenbauer_series(points @ task.x.T, series, dim=dim)
-
-    return kernel_ridge_path(kernel(task.x), task.y, kernel(x_test), ridges=_RIDGES)
+    # The kernel Σ τ_k² Z_k is the activation with squared gates; √n undoes its m^(-1/2).
+    squared = [gate**2 * math.sqrt(len(task.x)) for gate in gates]
+    kernel, test_kernel = (features(points, task.x, squared) for points in (task.x, x_test))
+    return kernel_ridge_path(kernel, task.y, test_kernel, ridges=_RIDGES)
 
 
 def all_channels_network(task: Task, x_test: Tensor, gates: list[float]) -> Tensor:

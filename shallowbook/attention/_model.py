@@ -1,16 +1,18 @@
 """The gated network, and stage 2: gradient descent on its output layer."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
+from shallowbook.attention._monomials import Monomials, monomials_pay
 from shallowbook.attention._problem import SphericalPolynomial
 from shallowbook.attention._theory import multiplicities
 from shallowbook.core import LeastSquaresDescent
 from shallowbook.core._device import row_blocks
+from shallowbook.core._linalg import gram, product
 from shallowbook.core._polynomials import gegenbauer_series
 
 STEPS = 300
@@ -71,12 +73,16 @@ def root_gates(max_degree: int, dim: int) -> list[float]:
 def features(x: Tensor, neurons: Tensor, gates: Sequence[float]) -> Tensor:
     """Return the matrix Φ of shape (n, m), so that the network's outputs are Φa."""
     width, dim = neurons.shape
-    sizes = multiplicities(len(gates) - 1, dim)
-    series = [gate * size / math.sqrt(width) for gate, size in zip(gates, sizes, strict=True)]
-    matrix = x.new_empty(len(x), width)
+    series, matrix = _activation(gates, width, dim), x.new_empty(len(x), width)
     for rows in row_blocks(len(x), width, x.device):
-        matrix[rows] = gegenbauer_series(x[rows] @ neurons.T, series, dim=dim)
+        matrix[rows] = gegenbauer_series(product(x[rows], neurons.T), series, dim=dim)
     return matrix
+
+
+def _activation(gates: Sequence[float], width: int, dim: int) -> list[float]:
+    """Return the coefficient of each P_k in one neuron's feature."""
+    sizes = multiplicities(len(gates) - 1, dim)
+    return [gate * size / math.sqrt(width) for gate, size in zip(gates, sizes, strict=True)]
 
 
 def check_shapes(x: Tensor, y: Tensor, neurons: Tensor) -> None:
@@ -95,13 +101,41 @@ def output_descent(
     Memory beyond the data is a few m × m matrices, whatever the number of samples.
     """
     check_shapes(x, y, neurons)
-    width = len(neurons)
-    gram, moment = x.new_zeros(width, width), x.new_zeros(width)
-    for rows in row_blocks(len(x), width, x.device, at_least=_GRAM_ROWS):
-        block = features(x[rows], neurons, gates)
-        gram.addmm_(block.T, block, alpha=1 / len(x))
-        moment.addmv_(block.T, y[rows], alpha=1 / len(x))
-    return LeastSquaresDescent(gram, moment)
+    width, dim = neurons.shape
+    degree = max((k for k, gate in enumerate(gates) if gate), default=0)
+    if not monomials_pay(degree=degree, dim=dim, width=width):
+        return LeastSquaresDescent(
+            *_normal_equations(x, y, lambda rows: features(rows, neurons, gates), columns=width)
+        )
+    # With M the monomials of the inputs and QR the neurons' coefficients, Φ = M Rᵀ Qᵀ. The
+    # weights never leave the span of Q, so the same descent runs there on the features M Rᵀ.
+    monomials = Monomials(degree=degree, dim=dim, device=x.device)
+    q, r = torch.linalg.qr(monomials.expand(_activation(gates, width, dim), neurons))
+    second_moments, moment = _normal_equations(x, y, monomials, columns=len(monomials))
+    return _DescentInSpan(product(product(r, second_moments), r.T), r @ moment, basis=q)
+
+
+def _normal_equations(
+    x: Tensor, y: Tensor, design: Callable[[Tensor], Tensor], *, columns: int
+) -> tuple[Tensor, Tensor]:
+    """Return AᵀA / n and Aᵀy / n for A = design(x), without holding all of A."""
+    squares, moment = x.new_zeros(columns, columns), x.new_zeros(columns)
+    for rows in row_blocks(len(x), columns, x.device, at_least=_GRAM_ROWS):
+        block = design(x[rows])
+        squares += gram(block)
+        moment += product(y[rows], block)
+    return squares.div_(len(x)), moment.div_(len(x))
+
+
+class _DescentInSpan(LeastSquaresDescent):
+    """Descent whose equations are given in the coordinates of an orthonormal basis."""
+
+    def __init__(self, gram: Tensor, moment: Tensor, *, basis: Tensor) -> None:
+        super().__init__(gram, moment)
+        self._basis = basis
+
+    def weights(self, steps: float, *, step_size: float | None = None) -> Tensor:
+        return self._basis @ super().weights(steps, step_size=step_size)
 
 
 def train_output_layer(

@@ -7,7 +7,7 @@ from shallowbook import attention
 from shallowbook.core import make_generator
 from shallowbook.experiments import sweep
 
-pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 
 SETTINGS = {
     "statistic": {"n": 500},
@@ -25,6 +25,18 @@ SETTINGS = {
 
 
 @pytest.mark.parametrize("name", SETTINGS)
+def test_trials_make_no_tensor_on_the_default_device(name):
+    def run():
+        trial = getattr(attention, f"{name}_trial")
+        return trial(**SETTINGS[name], generator=make_generator(0), device=torch.device("cpu"))
+
+    with torch.device("meta"):
+        result = run()
+    pd.testing.assert_frame_equal(pd.json_normalize(result), pd.json_normalize(run()))
+
+
+@needs_gpu
+@pytest.mark.parametrize("name", SETTINGS)
 def test_trials_agree_on_cpu_and_gpu(name):
     trial = getattr(attention, f"{name}_trial")
     cpu, gpu = (sweep(trial, [SETTINGS[name]], runs=2, seed=0, device=d) for d in ("cpu", "cuda"))
@@ -32,6 +44,7 @@ def test_trials_agree_on_cpu_and_gpu(name):
     pd.testing.assert_frame_equal(cpu, gpu, rtol=1e-3 if name == "baseline" else 1e-6)
 
 
+@needs_gpu
 def test_the_regressor_agrees_on_cpu_and_gpu():
     field = attention.magnetic_field(3485, device="cuda")
     x, y = attention.noisy_sample(field, 8000, noise=3e4, generator=make_generator(0))

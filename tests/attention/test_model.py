@@ -23,7 +23,8 @@ from shallowbook.attention import (
 )
 from shallowbook.attention._baselines import least_squares
 from shallowbook.attention._model import features
-from shallowbook.core import make_generator, uniform_sphere
+from shallowbook.attention._monomials import monomials_pay
+from shallowbook.core import LeastSquaresDescent, make_generator, uniform_sphere
 
 
 def task(dim=6, n=300, width=108, energies=(1, 1, 1), noise=0.5):
@@ -62,13 +63,34 @@ def test_stage_one_is_two_autograd_steps():
     np.testing.assert_allclose(statistics.solo, solo, atol=1e-12)
 
 
-def test_stage_two_is_gradient_descent():
-    _, x, y, neurons = task(n=1500)
-    gradient, gates, a = autograd(x, y, neurons), [1, 0.5, 0, 0.2, 0], x.new_zeros(108)
+@pytest.mark.parametrize(
+    "gates", [[1, 0.5, 0, 0.2, 0], [1, 0, 0.5, 0, 0]], ids=["by neurons", "by monomials"]
+)
+def test_stage_two_is_gradient_descent(gates):
+    _, x, y, neurons = task(n=5000)  # more than one block of rows
+    gradient, a = autograd(x, y, neurons), x.new_zeros(108)
     for _ in range(25):
         a -= 0.3 * gradient(a, x.new_tensor(gates))[0]
     fast = output_descent(x, y, neurons, gates).weights(25, step_size=0.3)
     np.testing.assert_allclose(fast, a, atol=1e-12)
+
+
+@given(
+    dim=st.integers(2, 6),
+    gates=st.lists(st.sampled_from([0, 0.5, -1]), max_size=4),
+    n=st.sampled_from([1, 5, 400]),
+    length=st.sampled_from([1, 1.2]),
+)
+def test_monomials_give_the_descent_of_the_features_on_and_off_the_sphere(dim, gates, n, length):
+    assert monomials_pay(degree=3, dim=dim, width=170)
+    _, x, y, neurons = task(dim=dim, n=n, width=170)
+    x[::2] *= length
+    design = features(x, neurons, gates)
+    plain = LeastSquaresDescent(design.T @ design / n, design.T @ y / n)
+    fast = output_descent(x, y, neurons, gates)
+    np.testing.assert_allclose(fast.eigenvalues, plain.eigenvalues, atol=1e-11)
+    for steps in (7, math.inf):
+        np.testing.assert_allclose(fast.weights(steps), plain.weights(steps), atol=1e-7)
 
 
 @pytest.mark.parametrize("gates", [[1, 1, 1], [2, -0.3, 0.1]])
@@ -100,6 +122,26 @@ def test_rotating_everything_and_shuffling_the_samples_changes_nothing(dim, seed
     order = np.random.default_rng(seed).permutation(50)
     moved = channel_statistics(x[order] @ rotation, y[order], neurons @ rotation, max_degree=6)
     np.testing.assert_allclose(moved.solo, channel_statistics(x, y, neurons, max_degree=6).solo)
+
+
+@given(dim=st.integers(2, 6), degree=st.integers(0, 4), seed=st.integers(0, 1000))
+def test_stage_two_does_not_see_a_rotation_or_the_order_of_samples_and_neurons(dim, degree, seed):
+    _, x, y, neurons = task(dim=dim, n=80, width=60)
+    rotation = torch.tensor(stats.ortho_group.rvs(dim, random_state=seed))
+    rows, units = (np.random.default_rng(seed).permutation(count) for count in (80, 60))
+    gates = [1] * (degree + 1)
+    moved = train_output_layer(x[rows] @ rotation, y[rows], neurons[units] @ rotation, gates)
+    expected = train_output_layer(x, y, neurons, gates).weights[units]
+    np.testing.assert_allclose(moved.weights, expected, atol=1e-9)
+
+
+@given(energies=st.lists(st.floats(0, 4), min_size=1, max_size=6), seed=st.integers(0, 1000))
+def test_the_parts_of_a_polynomial_are_orthogonal_and_have_their_energies(energies, seed):
+    target = random_polynomial(energies, dim=3, generator=make_generator(seed))
+    nodes, weights = integrate.lebedev_rule(11)
+    parts = target.parts(torch.tensor(nodes.T)).numpy()
+    products = (parts * weights) @ parts.T / weights.sum()
+    np.testing.assert_allclose(products, np.diag(energies), atol=1e-10)
 
 
 def test_reselection_finds_a_weak_degree_but_not_one_that_it_cannot_afford():
