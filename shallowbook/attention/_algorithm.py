@@ -5,7 +5,7 @@ from collections.abc import Callable
 from torch import Tensor
 
 from shallowbook.attention._model import STEPS, GatedNetwork, flat_gates, train_output_layer
-from shallowbook.attention._selection import channel_statistics
+from shallowbook.attention._selection import ChannelStatistics, channel_statistics
 from shallowbook.attention._theory import ALPHA, kept_rank
 
 # Residuals this far below the labels are rounding error, in which the test would find patterns.
@@ -47,13 +47,17 @@ def select_and_train(
     max_degree: int,
     alpha: float,
     reselect: bool,
+    first_step: ChannelStatistics | None = None,
 ) -> GatedNetwork:
-    """Run stage 1 on `neurons`, leaving stage 2, and so its width, to `train`."""
+    """Run stage 1 on `neurons`, leaving stage 2, and so its width, to `train`.
+
+    A caller that has the statistics of `y` already passes them as `first_step`.
+    """
 
     def passing(labels: Tensor) -> list[int]:
         return channel_statistics(x, labels, neurons, max_degree=max_degree).select(alpha=alpha)
 
-    network = train(passing(y))
+    network = train(passing(y) if first_step is None else first_step.select(alpha=alpha))
     while reselect and network.degrees:
         residuals = y - network(x)
         if residuals.norm() <= _EXACT_FIT * y.norm():

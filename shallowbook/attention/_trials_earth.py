@@ -4,11 +4,13 @@ import math
 
 import torch
 
-from shallowbook.attention._algorithm import train_two_stage
+from shallowbook.attention._algorithm import select_and_train
 from shallowbook.attention._earth import magnetic_field
+from shallowbook.attention._model import flat_gates, train_output_layer
 from shallowbook.attention._problem import noisy_sample
 from shallowbook.attention._selection import channel_statistics
 from shallowbook.attention._task import Row
+from shallowbook.attention._theory import ALPHA
 from shallowbook.core import uniform_sphere
 
 _MAX_DEGREE = 16
@@ -39,8 +41,15 @@ def earth_trial(
     y += monopole * math.sqrt(power)
     neurons = uniform_sphere(_WIDTH, 3, generator=generator, device=device)
     statistics = channel_statistics(x, y, neurons, max_degree=_MAX_DEGREE)
-    network = train_two_stage(
-        x, y, neurons, max_degree=_MAX_DEGREE, steps=_STEPS, reselect=reselect
+    network = select_and_train(
+        x,
+        y,
+        neurons,
+        lambda degrees: train_output_layer(x, y, neurons, flat_gates(degrees), steps=_STEPS),
+        max_degree=_MAX_DEGREE,
+        alpha=ALPHA,
+        reselect=reselect,
+        first_step=statistics,
     )
     return {
         "degrees": network.degrees,
