@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -46,7 +47,14 @@ class GatedNetwork:
 
     def __call__(self, x: Tensor) -> Tensor:
         """Evaluate at the rows of `x`."""
-        return self.polynomial()(x)
+        expansion = _in_monomials(self.neurons, self.gates)
+        if expansion is None:
+            return self.polynomial()(x)
+        monomials, by_neuron = expansion
+        coefficients, values = self.weights @ by_neuron, x.new_empty(len(x))
+        for rows in row_blocks(len(x), len(monomials), x.device):
+            values[rows] = product(monomials(x[rows]), coefficients)
+        return values
 
     def polynomial(self) -> SphericalPolynomial:
         """Return the function that the network computes: its neurons are the poles."""
@@ -85,6 +93,16 @@ def _activation(gates: Sequence[float], width: int, dim: int) -> list[float]:
     return [gate * size / math.sqrt(width) for gate, size in zip(gates, sizes, strict=True)]
 
 
+def _in_monomials(neurons: Tensor, gates: Sequence[float]) -> tuple[Monomials, Tensor] | None:
+    """Return M and C with Φ = M(x) Cᵀ, or None where that form of the features does not pay."""
+    width, dim = neurons.shape
+    degree = max((k for k, gate in enumerate(gates) if gate), default=0)
+    if not monomials_pay(degree=degree, dim=dim, width=width):
+        return None
+    monomials = Monomials(degree=degree, dim=dim, device=neurons.device)
+    return monomials, monomials.expand(_activation(gates, width, dim), neurons)
+
+
 def check_shapes(x: Tensor, y: Tensor, neurons: Tensor) -> None:
     """Refuse data and neurons that do not fit together."""
     shapes = tuple(x.shape), tuple(y.shape), tuple(neurons.shape)
@@ -101,16 +119,14 @@ def output_descent(
     Memory beyond the data is a few m × m matrices, whatever the number of samples.
     """
     check_shapes(x, y, neurons)
-    width, dim = neurons.shape
-    degree = max((k for k, gate in enumerate(gates) if gate), default=0)
-    if not monomials_pay(degree=degree, dim=dim, width=width):
-        return LeastSquaresDescent(
-            *_normal_equations(x, y, lambda rows: features(rows, neurons, gates), columns=width)
-        )
+    expansion = _in_monomials(neurons, gates)
+    if expansion is None:
+        design = partial(features, neurons=neurons, gates=gates)
+        return LeastSquaresDescent(*_normal_equations(x, y, design, columns=len(neurons)))
     # With M the monomials of the inputs and QR the neurons' coefficients, Φ = M Rᵀ Qᵀ. The
     # weights never leave the span of Q, so the same descent runs there on the features M Rᵀ.
-    monomials = Monomials(degree=degree, dim=dim, device=x.device)
-    q, r = torch.linalg.qr(monomials.expand(_activation(gates, width, dim), neurons))
+    monomials, by_neuron = expansion
+    q, r = torch.linalg.qr(by_neuron)
     second_moments, moment = _normal_equations(x, y, monomials, columns=len(monomials))
     return _DescentInSpan(product(product(r, second_moments), r.T), r @ moment, basis=q)
 

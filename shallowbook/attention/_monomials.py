@@ -36,6 +36,8 @@ class Monomials:
 
     def __call__(self, x: Tensor) -> Tensor:
         """Evaluate at the rows of `x`, with one column for each monomial."""
+        if x.shape[1:] != (self._dim,):
+            raise ValueError(f"x must have shape (n, {self._dim}); got {tuple(x.shape)}")
         variables = torch.cat([x.new_ones(1, len(x)), x.T])  # rows are quicker to gather
         values = variables.index_select(0, self._factors[0])
         for factor in self._factors[1:]:

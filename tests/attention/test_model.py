@@ -91,6 +91,8 @@ def test_monomials_give_the_descent_of_the_features_on_and_off_the_sphere(dim, g
     np.testing.assert_allclose(fast.eigenvalues, plain.eigenvalues, atol=1e-11)
     for steps in (7, math.inf):
         np.testing.assert_allclose(fast.weights(steps), plain.weights(steps), atol=1e-7)
+    network = GatedNetwork(neurons, gates, neurons[:, 0])
+    np.testing.assert_allclose(network(x), design @ network.weights, atol=1e-10)
 
 
 @pytest.mark.parametrize("gates", [[1, 1, 1], [2, -0.3, 0.1]])
@@ -159,3 +161,5 @@ def test_mismatched_shapes_are_refused():
         channel_statistics(x, y[:-1], neurons, max_degree=2)
     with pytest.raises(ValueError, match="shapes"):
         train_output_layer(x, y, neurons[:, :3], [1])
+    with pytest.raises(ValueError, match="shape"):
+        GatedNetwork(neurons[:, :3], [1, 1], y[:108])(x)
