@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from shallowbook.core._checks import check_integer
+from shallowbook.core._linalg import product
 from shallowbook.core._random import uniform
 
 _RESTARTS = 5
@@ -30,10 +31,12 @@ def cluster_features(x: Tensor, *, clusters: int, generator: torch.Generator) ->
     varies = (x != x[:1]).any(dim=0)
     if clusters > (count := int(varies.sum())):
         raise ValueError(f"clusters must be at most the {count} varying columns; got {clusters}")
-    columns = _unit((x - x.mean(dim=0)) * varies)
-    attempts = [_settle(columns, _seeds(columns, clusters, generator)) for _ in range(_RESTARTS)]
+    features = _unit(((x - x.mean(dim=0)) * varies).T)
+    correlations = _settle(features, _seeds(features, clusters, generator))
     # Rounded, so that equally good attempts are ranked alike on every processor.
-    return max(attempts, key=lambda found: round(float(found.correlation.abs().sum()), 6))
+    best = correlations[correlations.abs().amax(dim=1).sum(dim=1).round(decimals=6).argmax()]
+    cluster = best.abs().argmax(dim=0)
+    return FeatureClusters(cluster, best.gather(0, cluster[None])[0])
 
 
 def signed_membership(found: FeatureClusters, clusters: int) -> Tensor:
@@ -41,27 +44,30 @@ def signed_membership(found: FeatureClusters, clusters: int) -> Tensor:
     return torch.nn.functional.one_hot(found.cluster, clusters) * found.correlation.sign()[:, None]
 
 
-def _seeds(columns: Tensor, clusters: int, generator: torch.Generator) -> Tensor:
-    """Draw columns, each time favouring those that earlier ones explain least (k-means++)."""
-    unexplained, chosen = columns.square().sum(dim=0), []
-    for level in uniform(clusters, generator=generator, device=columns.device):
-        totals = unexplained.cumsum(dim=0)
-        chosen.append(columns[:, int(torch.searchsorted(totals, level * totals[-1]))])
-        unexplained = unexplained.minimum(1 - (chosen[-1] @ columns).square()).clamp(min=0)
+def _seeds(features: Tensor, clusters: int, generator: torch.Generator) -> Tensor:
+    """Draw each start's centres, favouring features that earlier ones explain least (k-means++)."""
+    unexplained, chosen = features.square().sum(dim=1).expand(_RESTARTS, -1), []
+    for levels in uniform(_RESTARTS, clusters, generator=generator, device=features.device).T:
+        totals = unexplained.cumsum(dim=1)
+        chosen.append(features[torch.searchsorted(totals, levels[:, None] * totals[:, -1:])[:, 0]])
+        unexplained = unexplained.minimum(1 - product(chosen[-1], features.T).square()).clamp(min=0)
     return torch.stack(chosen, dim=1)
 
 
-def _settle(columns: Tensor, centres: Tensor) -> FeatureClusters:
+def _settle(features: Tensor, centres: Tensor) -> Tensor:
+    """Run all the starts at once, and return correlations of shape (starts, clusters, features)."""
+    shape, centres = (*centres.shape[:2], len(features)), centres.flatten(end_dim=1)
     for _ in range(_MOST_ROUNDS):
-        correlations = columns.T @ centres
-        cluster = correlations.abs().argmax(dim=1)
-        found = FeatureClusters(cluster, correlations.gather(1, cluster[:, None])[:, 0])
-        previous, centres = centres, _unit(columns @ signed_membership(found, centres.shape[1]))
-        if torch.equal(previous, centres):
+        correlations = product(centres, features.T).view(shape)
+        strength = correlations.abs()
+        membership = strength.eq_(strength.amax(dim=1, keepdim=True)).mul_(correlations).sign_()
+        previous, centres = centres, _unit(product(membership.flatten(end_dim=1), features))
+        # Further rounds change nothing, and cost a GPU less than waiting for this answer.
+        if centres.is_cpu and torch.equal(previous, centres):
             break
-    return found
+    return correlations
 
 
-def _unit(columns: Tensor) -> Tensor:
-    lengths = columns.norm(dim=0)
-    return columns / torch.where(lengths > 0, lengths, 1.0)
+def _unit(rows: Tensor) -> Tensor:
+    lengths = rows.norm(dim=1, keepdim=True)
+    return rows / torch.where(lengths > 0, lengths, 1.0)

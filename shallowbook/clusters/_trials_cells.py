@@ -96,7 +96,8 @@ def _draw_cells(genes: int | None, generator: torch.Generator) -> tuple[Tensor, 
     cells = permutation(len(types), generator=generator)
     columns = permutation(len(names), generator=generator)[:genes]
     labels = torch.from_numpy(np.unique(types, return_inverse=True)[1])
-    return torch.from_numpy(expression)[:, columns][cells], labels[cells]
+    drawn = expression.take(columns.numpy(), axis=1).take(cells.numpy(), axis=0)
+    return torch.from_numpy(drawn), labels[cells]
 
 
 def _shuffle_columns(x: Tensor, generator: torch.Generator) -> Tensor:
