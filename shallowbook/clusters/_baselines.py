@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from shallowbook.clusters._adam import adam_path
+from shallowbook.clusters._adam import adam_path, default_start
 from shallowbook.clusters._classifier import decode, encode
 from shallowbook.clusters._grouping import cluster_features, signed_membership
 from shallowbook.core import kernel_ridge_path
@@ -44,14 +44,9 @@ class Task:
 def adam(task: Task, generator: torch.Generator) -> Iterator[Tensor]:
     """Train the network by Adam, at each learning rate and stopping time."""
     for rate in _LEARNING_RATES:
+        start = default_start(task.x, classes=task.classes, generator=generator)
         yield from adam_path(
-            task.x,
-            task.labels,
-            task.queries,
-            classes=task.classes,
-            learning_rate=rate,
-            stops=_STOPS,
-            generator=generator,
+            task.x, task.labels, task.queries, start, learning_rate=rate, stops=_STOPS
         )
 
 
@@ -121,15 +116,8 @@ def cluster_network(task: Task, generator: torch.Generator) -> Iterator[Tensor]:
 def _network_on(task: Task, directions: Tensor, generator: torch.Generator) -> list[Tensor]:
     x, queries = task.x @ directions, task.queries @ directions
     size = x.square().mean().sqrt()
-    return adam_path(
-        x / size,
-        task.labels,
-        queries / size,
-        classes=task.classes,
-        learning_rate=0.02,
-        stops=_STOPS,
-        generator=generator,
-    )
+    start = default_start(x, classes=task.classes, generator=generator)
+    return adam_path(x / size, task.labels, queries / size, start, learning_rate=0.02, stops=_STOPS)
 
 
 BASELINES: dict[str, Callable[[Task, torch.Generator], Iterator[Tensor]]] = {

@@ -12,6 +12,7 @@ from sklearn.utils.sparsefuncs import mean_variance_axis
 from torch import Tensor
 
 from shallowbook.core._checks import Array, dense
+from shallowbook.core._linalg import product
 
 _BLOCK_ENTRIES = 2**21
 
@@ -37,13 +38,13 @@ class CentredMatrix:
 
     def __matmul__(self, right: Tensor) -> Tensor:
         right = right.contiguous()
-        return torch.cat([block @ right for _, block in self._blocks()]) - self.mean @ right
+        return torch.cat([product(block, right) for _, block in self._blocks()]) - self.mean @ right
 
     def __rmatmul__(self, left: Tensor) -> Tensor:
-        product = -torch.outer(self.mean, left.sum(dim=1))
+        total = -torch.outer(self.mean, left.sum(dim=1))
         for part, block in self._blocks():
-            product += block.t() @ left[:, part].T.contiguous()
-        return product.T
+            total += product(block.t(), left[:, part].T.contiguous())
+        return total.T
 
     def _blocks(self) -> Iterator[tuple[slice, Tensor]]:
         # A sparse matrix's size counts its stored entries.

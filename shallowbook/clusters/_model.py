@@ -8,6 +8,7 @@ from torch import Tensor
 
 from shallowbook.clusters._centred import CentredMatrix
 from shallowbook.core import normal
+from shallowbook.core._linalg import product
 from shallowbook.core._random import random_signs, uniform
 
 Inputs = Tensor | CentredMatrix
@@ -31,7 +32,12 @@ class ReluNetwork:
     intercept: Tensor | float = 0.0
 
     def __call__(self, x: Inputs) -> Tensor:
-        return (x @ self.neurons.T).add_(self.biases).relu_() @ self.weights + self.intercept
+        return scores_of(x, self.neurons).add_(self.biases).relu_() @ self.weights + self.intercept
+
+
+def scores_of(x: Inputs, neurons: Tensor) -> Tensor:
+    """Return w_j·x for each row of `x` and each neuron."""
+    return product(x, neurons.mT) if isinstance(x, Tensor) else x @ neurons.T
 
 
 def random_start(
@@ -46,14 +52,23 @@ def random_start(
     # A neuron that weighs all classes alike would get no gradient.
     alike = (weights == weights[:, :1]).all(dim=1)
     odd_one = (classes * uniform(width, generator=generator, device=device)).long()
-    weights[alike, odd_one[alike]] *= -1
-    return ReluNetwork(neurons, biases, weights)
+    flipped = alike[:, None] & (odd_one[:, None] == torch.arange(classes, device=device))
+    return ReluNetwork(neurons, biases, torch.where(flipped, -weights, weights))
 
 
-def zero_start(dim: int, *, device: torch.device) -> ReluNetwork:
-    """Make one neuron with w = 0 and b = a = 1. Any others would differ only in the sign of a."""
-    one = torch.ones(1, dtype=torch.float64, device=device)
-    return ReluNetwork(one.new_zeros(1, dim), one, one)
+def stacked_starts(
+    runs: int, width: int | None, dim: int, *, generator: torch.Generator, device: torch.device
+) -> ReluNetwork:
+    """Stack a start for each run on a leading axis: random, or the zero start if `width` is None.
+
+    The zero start is one neuron with w = 0 and b = a = 1. Others would differ only in a's sign.
+    """
+    if width is None:
+        ones = torch.ones(runs, 1, dtype=torch.float64, device=device)
+        return ReluNetwork(ones.new_zeros(runs, 1, dim), ones, ones)
+    start = random_start(runs * width, dim, generator=generator, device=device)
+    parts = (start.neurons, start.biases, start.weights)
+    return ReluNetwork(*(part.unflatten(0, (runs, width)) for part in parts))
 
 
 def spread_biases(width: int, *, generator: torch.Generator, device: torch.device) -> Tensor:

@@ -56,7 +56,7 @@ class LatentModel:
         x = s @ self.loadings.T
         if self.flips:
             draws = uniform(*x.shape, generator=generator, device=self.device)
-            x = torch.where(draws < (1 + x) / 2, 1.0, -1.0).to(s)
+            x = draws.lt_(x.add_(1).div_(2)).mul_(2).sub_(1)  # +1 with probability (1 + x)/2
         elif self.noise:
             x.add_(normal(*x.shape, generator=generator, device=self.device), alpha=self.noise)
         if self.padding:
@@ -110,6 +110,14 @@ def unstructured_model(dim: int, *, latents: int, device: Device = "cpu") -> Lat
     check_integer("dim", dim, minimum=latents)
     identity = torch.eye(latents, dtype=torch.float64, device=resolve_device(device))
     return LatentModel(identity, noise=0.0, padding=dim - latents)
+
+
+def sample_runs(
+    model: LatentModel, runs: int, n: int, *, generator: torch.Generator
+) -> tuple[Tensor, Tensor]:
+    """Draw `n` samples for each run, stacked on a leading axis."""
+    s, x = model.sample(runs * n, generator=generator)
+    return s.unflatten(0, (runs, n)), x.unflatten(0, (runs, n))
 
 
 def idle_noise(model: LatentModel) -> float:

@@ -1,23 +1,34 @@
 """One synthetic problem and one learner, as the trials name them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 import torch
 from torch import Tensor
 
-from shallowbook.clusters._adam import adam_path
-from shallowbook.clusters._algorithm import first_step, fit_output
-from shallowbook.clusters._model import random_start, spread_biases, zero_start
-from shallowbook.clusters._problem import LatentModel, clustered_model, unstructured_model
+from shallowbook.clusters._adam import ADAM_WIDTH, Layers, adam_path, default_start
+from shallowbook.clusters._algorithm import RIDGE, first_step
+from shallowbook.clusters._model import scores_of, spread_biases, stacked_starts
+from shallowbook.clusters._problem import (
+    LatentModel,
+    clustered_model,
+    sample_runs,
+    unstructured_model,
+)
+from shallowbook.clusters._readout import fit_readout
 from shallowbook.clusters._reduced import reduced_step
-from shallowbook.clusters._targets import Target, TargetName, boolean_target, random_target
+from shallowbook.clusters._targets import Target
 from shallowbook.core._checks import check_choice, check_integer
+from shallowbook.core._device import row_blocks
 from shallowbook.core._random import random_signs
 
 Features = Literal["gaussian", "flips", "unstructured"]
 Learner = Literal["zero-start", "random-start", "random-labels", "sign", "adam"]
+
+# Layerwise runs draw their numbers a batch at a time, so its size must not depend on the device.
+_BATCH_ENTRIES = 2**19
 
 
 def make_model(
@@ -45,7 +56,7 @@ class Setting:
     """A problem and a learner. `explicit` draws every feature even where there is no need."""
 
     model: LatentModel
-    target: TargetName | Literal["random"]
+    target: Target
     learner: Learner
     width: int
     explicit: bool
@@ -54,54 +65,79 @@ class Setting:
         check_choice("learner", self.learner, Learner)
         check_integer("width", self.width, minimum=1)
 
-    def error(self, n: int, *, test_size: int, generator: torch.Generator) -> float:
-        """Train on `n` fresh samples, and return the error on `test_size` more."""
+    def errors(self, n: int, *, runs: int, test_size: int, generator: torch.Generator) -> Tensor:
+        """Train `runs` times on `n` fresh samples, and return each error on `test_size` more."""
         check_integer("n", n, minimum=2)
-        model, device = self.model, self.model.device
-        target = (
-            random_target(model.latents, generator=generator, device=device)
-            if self.target == "random"
-            else boolean_target(self.target)
-        )
         if self.learner == "adam":
-            s, x = model.sample(n, generator=generator)
-            s_test, x_test = model.sample(test_size, generator=generator)
-            (logits,) = adam_path(x, (target(s) > 0).long(), x_test, classes=2, generator=generator)
-            return error_rate(logits[:, 1] - logits[:, 0], target(s_test))
+            train = self._adam_errors
+            # Sixteen blocks at a time: a step has a fixed overhead, which more runs share.
+            entries = (n + test_size) * max(self.model.dim, ADAM_WIDTH) // 16
+            batches = [len(range(runs)[b]) for b in row_blocks(runs, entries, self.model.device)]
+        else:
+            train = self._layerwise_errors
+            columns = self.width + (self.model.dim if self._draws_every_feature else 0)
+            most = max(1, _BATCH_ENTRIES // ((n + test_size) * columns))
+            batches = [min(most, runs - done) for done in range(0, runs, most)]
+        return torch.cat([train(batch, n, test_size, generator) for batch in batches])
 
-        neurons, model = self._step(target, n // 2, generator)
-        s_test, x_test = model.sample(test_size, generator=generator)
+    @property
+    def _draws_every_feature(self) -> bool:
+        return self.explicit or self.model.flips
+
+    def _adam_errors(self, runs: int, n: int, test_size: int, generator: torch.Generator) -> Tensor:
+        def draw_run() -> tuple[Tensor, ...]:
+            s, x = self.model.sample(n, generator=generator)
+            s_test, x_test = self.model.sample(test_size, generator=generator)
+            start = default_start(x, classes=2, generator=generator)
+            return s, x.float(), s_test, x_test.float(), *start
+
+        drawn = zip(*(draw_run() for _ in range(runs)), strict=True)
+        s, x, s_test, x_test, *start = map(torch.stack, drawn)
+        (logits,) = adam_path(x, (self.target(s) > 0).long(), x_test, Layers(*start))
+        return error_rate(logits[..., 1] - logits[..., 0], self.target(s_test))
+
+    def _layerwise_errors(
+        self, runs: int, n: int, test_size: int, generator: torch.Generator
+    ) -> Tensor:
+        device, shape = self.model.device, (runs, 1, self.width)
+        draw_scores = self._step(runs, n // 2, generator)
+        s_test, test_scores = draw_scores(test_size)
         if self.learner == "sign":
-            return error_rate(x_test @ neurons[0], target(s_test))
+            return error_rate(test_scores[..., 0], self.target(s_test))
+        signs: Tensor | float = 1.0
         if self.learner == "zero-start":
-            neurons = random_signs(self.width, 1, generator=generator, device=device) * neurons
-        s, x = model.sample(n - n // 2, generator=generator)
-        biases = spread_biases(self.width, generator=generator, device=device)
-        return error_rate(fit_output(x, target(s), neurons, biases)(x_test), target(s_test))
+            signs = random_signs(*shape, generator=generator, device=device)
+        s, scores = draw_scores(n - n // 2)
+        biases = spread_biases(runs * self.width, generator=generator, device=device).view(shape)
+        readout = fit_readout(scores, self.target(s)[..., None], biases, ridge=RIDGE, signs=signs)
+        return error_rate(readout(test_scores)[..., 0], self.target(s_test))
 
     def _step(
-        self, target: Target, n: int, generator: torch.Generator
-    ) -> tuple[Tensor, LatentModel]:
+        self, runs: int, n: int, generator: torch.Generator
+    ) -> Callable[[int], tuple[Tensor, Tensor]]:
+        """Take each run's step. The function returned draws fresh latents and their scores."""
         model, device = self.model, self.model.device
-        from_zero = self.learner in ("zero-start", "sign")
+        width = None if self.learner in ("zero-start", "sign") else self.width
 
         def label(s: Tensor) -> Tensor:
             if self.learner == "random-labels":
-                return random_signs(len(s), generator=generator, device=device)
-            return target(s)
+                return random_signs(runs, n, generator=generator, device=device)
+            return self.target(s)
 
-        if not (self.explicit or model.flips):
-            width = None if from_zero else self.width
-            return reduced_step(model, label, n, width=width, generator=generator)
-        start = (
-            zero_start(model.dim, device=device)
-            if from_zero
-            else random_start(self.width, model.dim, generator=generator, device=device)
-        )
-        s, x = model.sample(n, generator=generator)
-        return first_step(x, label(s), start), model
+        if not self._draws_every_feature:
+            law = reduced_step(model, label, n, runs=runs, width=width, generator=generator)
+            return partial(law.sample, generator=generator)
+        start = stacked_starts(runs, width, model.dim, generator=generator, device=device)
+        s, x = sample_runs(model, runs, n, generator=generator)
+        neurons = first_step(x, label(s), start)
+
+        def draw_scores(size: int) -> tuple[Tensor, Tensor]:
+            s, x = sample_runs(model, runs, size, generator=generator)
+            return s, scores_of(x, neurons)
+
+        return draw_scores
 
 
-def error_rate(outputs: Tensor, y: Tensor) -> float:
-    """Return the share of outputs whose sign is not the label's."""
-    return float(((outputs > 0) != (y > 0)).double().mean())
+def error_rate(outputs: Tensor, y: Tensor) -> Tensor:
+    """Return the share of outputs, along the last axis, whose sign is not the label's."""
+    return ((outputs > 0) != (y > 0)).double().mean(dim=-1)

@@ -17,12 +17,12 @@ TargetName = Literal["majority", "parity", "parity2", "parity3", "mux", "dnf"]
 _MAX_LATENTS = 20
 # Each rule, after the fewest latents that it needs.
 _RULES: dict[str, tuple[int, Target]] = {
-    "majority": (1, lambda s: s.sum(dim=1).sign()),
-    "parity": (1, lambda s: s.prod(dim=1)),
-    "parity2": (2, lambda s: s[:, :2].prod(dim=1)),
-    "parity3": (3, lambda s: s[:, :3].prod(dim=1)),
-    "mux": (3, lambda s: torch.where(s[:, 0] > 0, s[:, 1], s[:, 2])),
-    "dnf": (4, lambda s: torch.maximum(s[:, :2].amin(dim=1), s[:, 2:4].amin(dim=1))),
+    "majority": (1, lambda s: s.sum(dim=-1).sign()),
+    "parity": (1, lambda s: s.prod(dim=-1)),
+    "parity2": (2, lambda s: s[..., :2].prod(dim=-1)),
+    "parity3": (3, lambda s: s[..., :3].prod(dim=-1)),
+    "mux": (3, lambda s: torch.where(s[..., 0] > 0, s[..., 1], s[..., 2])),
+    "dnf": (4, lambda s: torch.maximum(s[..., :2].amin(dim=-1), s[..., 2:4].amin(dim=-1))),
 }
 
 
@@ -42,7 +42,7 @@ def boolean_target(name: TargetName) -> Target:
     fewest, rule = _RULES[name]
 
     def target(s: Tensor) -> Tensor:
-        latents = s.shape[1]
+        latents = s.shape[-1]
         if latents < fewest:
             raise ValueError(f"{name} needs at least {fewest} latents; got {latents}")
         if name == "majority" and latents % 2 == 0:
@@ -56,7 +56,7 @@ def random_target(latents: int, *, generator: torch.Generator, device: torch.dev
     """Draw a truth table uniformly."""
     table = random_signs(len(corners(latents)), generator=generator, device=device)
     place_values = 2 ** torch.arange(latents, device=device)
-    return lambda s: table[((s > 0) * place_values).sum(dim=1)]
+    return lambda s: table[((s > 0) * place_values).sum(dim=-1)]
 
 
 def corners(latents: int, *, device: Device = "cpu") -> Tensor:

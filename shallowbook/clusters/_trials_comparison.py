@@ -58,8 +58,7 @@ def ablation_trial(
 
     The steps are ``"intact"``; ``"random-labels"``; ``"no-gate"``, in which every sample counts
     for every neuron; ``"small"``, which has no weight decay and moves no neuron by more than
-    0.1; and ``"none"``, which
-    leaves all `n` samples to the second stage.
+    0.1; and ``"none"``, which leaves all `n` samples to the second stage.
     """
     check_integer("n", n, minimum=2)
     model = make_model(
@@ -71,7 +70,7 @@ def ablation_trial(
     biases = spread_biases(_WIDTH, generator=generator, device=device)
 
     def error(neurons: Tensor, used: int = half) -> float:
-        return error_rate(fit_output(x[used:n], y[used:n], neurons, biases)(x[n:]), y[n:])
+        return float(error_rate(fit_output(x[used:n], y[used:n], neurons, biases)(x[n:]), y[n:]))
 
     stepped = first_step(x[:half], y[:half], start)
     tosses = random_signs(half, generator=generator, device=device)

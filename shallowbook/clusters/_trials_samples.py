@@ -3,14 +3,13 @@
 import math
 from collections.abc import Callable, Sequence
 from functools import cache
-from statistics import fmean
 from typing import Literal
 
 import torch
 
 from shallowbook.clusters._reduced import rotate
 from shallowbook.clusters._setting import Features, Learner, Setting, make_model
-from shallowbook.clusters._targets import TargetName
+from shallowbook.clusters._targets import TargetName, boolean_target, random_target
 from shallowbook.core._checks import check_integer, check_number
 from shallowbook.experiments._sweep import Row
 
@@ -51,13 +50,18 @@ def error_trial(
         The relative size of each latent's cluster.
     explicit : bool
         Whether to draw all `dim` features. Otherwise layerwise training under Gaussian noise
-        draws only the coordinates that the neurons read, which gives errors of the same law.
+        draws only what the neurons read of them, which gives errors of the same law.
     """
     model = make_model(
         features, dim=dim, snr=snr, shares=shares, generator=generator, device=device
     )
-    setting = Setting(model, target, learner, width, explicit)
-    return {"error": setting.error(n, test_size=_TEST_SIZE, generator=generator)}
+    rule = (
+        random_target(model.latents, generator=generator, device=device)
+        if target == "random"
+        else boolean_target(target)
+    )
+    setting = Setting(model, rule, learner, width, explicit)
+    return {"error": float(setting.errors(n, runs=1, test_size=_TEST_SIZE, generator=generator))}
 
 
 def sample_size_trial(
@@ -90,14 +94,12 @@ def sample_size_trial(
     )
     if learner != "adam" and not model.flips:
         model = rotate(model)  # once, since every run would
-    setting = Setting(model, target, learner, width, explicit=False)
+    setting = Setting(model, boolean_target(target), learner, width, explicit=False)
 
     def mean_error(n: int) -> float:
         runs = math.ceil(repeats * min(1, math.sqrt(_FULL_RUNS_UP_TO / n)))
         test_size = _TEST_SIZE * repeats // runs
-        return fmean(
-            setting.error(n, test_size=test_size, generator=generator) for _ in range(runs)
-        )
+        return float(setting.errors(n, runs=runs, test_size=test_size, generator=generator).mean())
 
     return {"needed": samples_needed(mean_error, guess=guess, limit=limit)}
 

@@ -6,6 +6,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import adjusted_rand_score
 
 from shallowbook.clusters import boolean_target, cluster_features, clustered_model
+from shallowbook.clusters._adam import Layers, adam_path, default_start
 from shallowbook.clusters._baselines import BASELINES, Task, kernel_ridge, logistic
 from shallowbook.core import make_generator, normal
 
@@ -30,6 +31,25 @@ def test_kernel_ridge_is_scikit_learns(task):
     gamma = 1 / float(torch.cdist(task.x, task.x).square().mean())
     oracle = KernelRidge(alpha=0.1, kernel="rbf", gamma=gamma).fit(task.x, y - y.mean(axis=0))
     np.testing.assert_allclose(outputs + 1 / 3, oracle.predict(task.queries) + y.mean(axis=0))
+
+
+def test_adam_on_stacked_runs_follows_autograd_on_each(task):
+    rng, x = make_generator(1), torch.stack([task.x, task.x.flip(0)]).float()
+    starts = [default_start(x, classes=3, generator=rng) for _ in x]
+    stacked = Layers(*map(torch.stack, zip(*starts, strict=True)))
+    (logits,) = adam_path(x, task.labels.expand(2, -1), x, stacked, stops=(10,))
+
+    def network(inputs, neurons, weights, intercept):
+        return torch.relu(inputs @ neurons[:-1] + neurons[-1]) @ weights.T + intercept.T
+
+    for run, start in enumerate(starts):
+        layers = [part.detach().clone().requires_grad_() for part in start]
+        optimizer = torch.optim.Adam(layers, lr=0.003)
+        for _ in range(10):
+            optimizer.zero_grad()
+            torch.nn.functional.cross_entropy(network(x[run], *layers), task.labels).backward()
+            optimizer.step()
+        torch.testing.assert_close(logits[run], network(x[run], *layers), atol=1e-4, rtol=0)
 
 
 def test_tuning_looks_at_the_validation_queries_alone(task):

@@ -27,6 +27,18 @@ def test_trials_agree_on_cpu_and_gpu(name):
     pd.testing.assert_frame_equal(cpu, gpu, atol=0.05 if "baseline" in name else 1e-9)
 
 
+@pytest.mark.parametrize(
+    ("change", "tolerance"),
+    [({"features": "flips"}, 1e-9), ({"explicit": True}, 1e-9), ({"learner": "adam"}, 0.02)],
+)
+def test_learners_on_explicit_features_agree_on_cpu_and_gpu(change, tolerance):
+    grid = [SETTINGS["error"] | change]
+    cpu, gpu = (
+        sweep(clusters.error_trial, grid, runs=2, seed=0, device=d) for d in ("cpu", "cuda")
+    )
+    pd.testing.assert_frame_equal(cpu, gpu, atol=tolerance)
+
+
 @pytest.mark.parametrize("form", [np.asarray, scipy.sparse.csr_array])
 def test_the_classifier_agrees_on_cpu_and_gpu(form):
     X, types, _ = clusters.blood_cells()

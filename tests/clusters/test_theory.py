@@ -128,6 +128,23 @@ def test_margin_and_floor_match_their_definitions(table, theta):
     assert floor == outvoted / 8
 
 
+@given(
+    size=st.integers(1, 400),
+    snr=st.floats(0.01, 10),
+    n=st.integers(1, 10_000),
+    latents=st.sampled_from([1, 3, 5]),
+)
+def test_the_scores_variance_is_the_theorems_and_below_its_bound(size, snr, n, latents):
+    mean, variance = score_moments(model_of([size] * latents, snr), MAJORITY, n=n)
+    s, v, scale = corners(latents), size * snr, size * snr / (1 + snr)
+    beta = MAJORITY(s) @ s / len(s)
+    bound = beta @ beta / v + (latents + 2 * latents / v + size * latents / v**2) / n
+    dropped = ((s @ beta).square() + beta @ beta / v) / n
+    torch.testing.assert_close(mean / scale, s @ beta)
+    torch.testing.assert_close(variance / scale**2, bound - dropped)
+    assert (variance / scale**2 <= bound).all()
+
+
 @pytest.mark.parametrize(
     "model", [model_of([2, 5, 13], snr=0.5), unstructured_model(20, latents=3)]
 )

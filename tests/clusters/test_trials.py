@@ -5,6 +5,7 @@ import pytest
 import torch
 
 from shallowbook import clusters
+from shallowbook.clusters._setting import Setting
 from shallowbook.clusters._trials_samples import samples_needed
 from shallowbook.core import make_generator
 
@@ -34,6 +35,17 @@ def test_a_trial_depends_on_its_generator_and_device_alone(name, setting):
     expected = call(name, setting)
     with torch.device("meta"):
         assert call(name, setting) == expected
+
+
+@pytest.mark.parametrize("learner", ["random-start", "adam"])
+def test_every_run_is_reported_when_the_runs_fill_several_batches(learner):
+    rng = make_generator(0)
+    model = clusters.clustered_model([4] * 5, snr=1, generator=rng)
+    setting = Setting(model, clusters.boolean_target("majority"), learner, 64, explicit=False)
+    errors = setting.errors(64, runs=9, test_size=4000, generator=rng)
+    assert len(errors) == 9
+    assert errors.max() < 0.45
+    assert errors.std() > 0
 
 
 @pytest.mark.parametrize("guess", [1, 100, 10**6])
