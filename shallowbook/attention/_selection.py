@@ -6,6 +6,7 @@ from numbers import Real
 from torch import Tensor
 
 from shallowbook.attention._model import check_shapes
+from shallowbook.attention._monomials import moments_pay, sums_from_moments
 from shallowbook.attention._problem import gegenbauer_sums
 from shallowbook.attention._theory import ALPHA, critical_ratios, multiplicities
 from shallowbook.core._checks import check_integer
@@ -82,9 +83,12 @@ def channel_statistics(
     check_shapes(x, y, neurons)
     check_integer("max_degree", max_degree, minimum=0)
     n, (width, dim) = len(x), neurons.shape
-    sums = x.new_zeros(max_degree + 1, width)
-    for rows in row_blocks(n, width, x.device):
-        sums += gegenbauer_sums(x[rows], y[rows].expand(max_degree + 1, -1), neurons)
+    if moments_pay(max_degree=max_degree, dim=dim, width=width, n=n):
+        sums = sums_from_moments(x, y, neurons, max_degree=max_degree)
+    else:
+        sums = x.new_zeros(max_degree + 1, width)
+        for rows in row_blocks(n, width, x.device):
+            sums += gegenbauer_sums(x[rows], y[rows].expand(max_degree + 1, -1), neurons)
     sizes = x.new_tensor(multiplicities(max_degree, dim))
     correlations = sums * (sizes / n)[:, None]
     return ChannelStatistics(

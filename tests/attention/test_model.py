@@ -23,8 +23,8 @@ from shallowbook.attention import (
 )
 from shallowbook.attention._baselines import least_squares
 from shallowbook.attention._model import features
-from shallowbook.attention._monomials import monomials_pay
-from shallowbook.core import LeastSquaresDescent, make_generator, uniform_sphere
+from shallowbook.attention._monomials import moments_pay, monomials_pay, sums_from_moments
+from shallowbook.core import LeastSquaresDescent, gegenbauer, make_generator, uniform_sphere
 
 
 def task(dim=6, n=300, width=108, energies=(1, 1, 1), noise=0.5):
@@ -50,8 +50,10 @@ def test_the_addition_theorem():
     np.testing.assert_allclose(zonal, 4 * np.pi * (basis.conj().T @ basis).real, atol=1e-11)
 
 
-def test_stage_one_is_two_autograd_steps():
-    _, x, y, neurons = task(n=1500)  # more than one block of rows
+@pytest.mark.parametrize(("dim", "by_moments"), [(6, True), (10, False)])
+def test_stage_one_is_two_autograd_steps(dim, by_moments):
+    assert moments_pay(max_degree=4, dim=dim, width=108, n=5000) == by_moments
+    _, x, y, neurons = task(dim=dim, n=5000)  # more than one block of rows
     gradient, statistics = autograd(x, y, neurons), channel_statistics(x, y, neurons, max_degree=4)
     no_weights, closed = x.new_zeros(108), x.new_zeros(5)
 
@@ -61,6 +63,15 @@ def test_stage_one_is_two_autograd_steps():
     solo = [gates_after_step(opened)[k] for k, opened in enumerate(torch.eye(5).double())]
     np.testing.assert_allclose(statistics.joint, gates_after_step(closed + 1), atol=1e-12)
     np.testing.assert_allclose(statistics.solo, solo, atol=1e-12)
+
+
+@given(dim=st.integers(2, 14), top=st.integers(0, 4), length=st.sampled_from([1, 1.2]))
+def test_the_moments_give_the_sums_of_the_recurrence(dim, top, length):
+    _, x, y, neurons = task(dim=dim, n=50, width=20)
+    cosines = length * x @ neurons.T
+    expected = torch.stack([y @ gegenbauer(cosines, degree=k, dim=dim) for k in range(top + 1)])
+    found = sums_from_moments(length * x, y, neurons, max_degree=top)
+    np.testing.assert_allclose(found, expected, atol=1e-11)
 
 
 @pytest.mark.parametrize(
