@@ -11,7 +11,7 @@ from shallowbook.attention._theory import multiplicities
 from shallowbook.core import normal, uniform_sphere
 from shallowbook.core._device import Device, row_blocks
 from shallowbook.core._linalg import product
-from shallowbook.core._polynomials import scaled_gegenbauer_ladder
+from shallowbook.core._polynomials import gegenbauer_ladder
 
 _POLES = 32
 
@@ -71,7 +71,7 @@ class SphericalPolynomial:
 def gegenbauer_sums(points: Tensor, weights: Tensor, x: Tensor) -> Tensor:
     """Return Σ_p weights[k, p] P_k(points[p] · x[i]) in entry [k, i]."""
     cosines = product(points, x.T)
-    ladder = scaled_gegenbauer_ladder(cosines, max_degree=len(weights) - 1, dim=x.shape[1])
+    ladder = gegenbauer_ladder(cosines, max_degree=len(weights) - 1, dim=x.shape[1])
     next(ladder)  # P_0 = 1 needs no product
     sums = [weights[0].sum().expand(len(x))]
     sums += [scale * product(weights[k], rung) for k, (scale, rung) in enumerate(ladder, start=1)]

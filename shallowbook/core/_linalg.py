@@ -12,7 +12,7 @@ from torch import Tensor
 
 def product(a: Tensor, b: Tensor) -> Tensor:
     """Return ``a @ b``."""
-    if not _suits_numpy(a, b):
+    if not suits_numpy(a, b):
         return a @ b
     with np.errstate(all="ignore"):  # torch does not warn either
         return torch.from_numpy(np.asarray(a.numpy() @ b.numpy()))
@@ -25,7 +25,7 @@ def gram(x: Tensor) -> Tensor:
 
 def eigh(matrix: Tensor) -> tuple[Tensor, Tensor]:
     """Return a symmetric matrix's eigenvalues, increasing, and its eigenvectors as columns."""
-    if not _suits_numpy(matrix):
+    if not suits_numpy(matrix):
         return torch.linalg.eigh(matrix)
     values, vectors = np.linalg.eigh(matrix.numpy())
     return torch.from_numpy(values), torch.from_numpy(vectors)
@@ -33,7 +33,7 @@ def eigh(matrix: Tensor) -> tuple[Tensor, Tensor]:
 
 def solve_shifted(matrix: Tensor, y: Tensor, *, shifts: list[float]) -> Tensor:
     """Solve ``(matrix + shift * I) a = y`` for a positive semidefinite matrix: one row a shift."""
-    if _suits_numpy(matrix, y) and matrix.dtype == torch.float64 and len(y) > 1:
+    if suits_numpy(matrix, y) and matrix.dtype == torch.float64 and len(y) > 1:
         solutions = _solve_tridiagonalised(matrix, y, shifts)
         if solutions is not None:
             return solutions
@@ -63,7 +63,8 @@ def _solve_tridiagonalised(matrix: Tensor, y: Tensor, shifts: list[float]) -> Te
     return torch.from_numpy(times_q(np.hstack(solutions), "N").T)
 
 
-def _suits_numpy(*tensors: Tensor) -> bool:
+def suits_numpy(*tensors: Tensor) -> bool:
+    """Say whether NumPy can work on the tensors' own memory."""
     return all(
         tensor.is_cpu
         and tensor.layout == torch.strided

@@ -56,7 +56,7 @@ def mlp_path(
         check_integer("batch_size", batch_size, minimum=1)
 
     network = _Network([x.shape[1], *widths, 1], like=x, generator=generator)
-    adam = _Adam(network.parameters, weight_decay=weight_decay, decoupled=decoupled)
+    adam = Adam(network.parameters, weight_decay=weight_decay, decoupled=decoupled)
     checkpoints = {steps * part // _CHECKPOINTS for part in range(1, _CHECKPOINTS + 1)}
     batches = minibatches(x.detach(), y.detach().to(x), size=batch_size, generator=generator)
     predictions = []
@@ -123,7 +123,7 @@ class _Network:
         return [(matrix[:-1], matrix[-1]) for matrix in matrices]
 
 
-class _Adam:
+class Adam:
     """Adam with PyTorch's constants, without the overhead that its optimisers add to a step."""
 
     def __init__(self, parameters: Tensor, *, weight_decay: float, decoupled: bool) -> None:

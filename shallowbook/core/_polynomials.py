@@ -66,13 +66,11 @@ def gegenbauer(t: Tensor, *, degree: int, dim: int) -> Tensor:
 
 
 def _last_rung(t: Tensor, degree: int, dim: int) -> Tensor:
-    ((scale, rung),) = deque(scaled_gegenbauer_ladder(t, max_degree=degree, dim=dim), maxlen=1)
+    ((scale, rung),) = deque(gegenbauer_ladder(t, max_degree=degree, dim=dim), maxlen=1)
     return scale * rung
 
 
-def scaled_gegenbauer_ladder(
-    t: Tensor, *, max_degree: int, dim: int
-) -> Iterator[tuple[float, Tensor]]:
+def gegenbauer_ladder(t: Tensor, *, max_degree: int, dim: int) -> Iterator[tuple[float, Tensor]]:
     """Yield (s, Q) with P_k(t) = s Q, for k = 0, ..., max_degree, at one pass over `t` each.
 
     The caller must not change Q, and must use it before asking for the next.
@@ -95,17 +93,11 @@ def scaled_gegenbauer_ladder(
         yield scale, following
 
 
-def gegenbauer_ladder(t: Tensor, *, max_degree: int, dim: int) -> Iterator[Tensor]:
-    """Yield P_0(t), ..., P_max_degree(t)."""
-    for scale, rung in scaled_gegenbauer_ladder(t, max_degree=max_degree, dim=dim):
-        yield scale * rung
-
-
 def gegenbauer_series(t: Tensor, coefficients: Sequence[float], *, dim: int) -> Tensor:
     """Evaluate the sum over k of ``coefficients[k] * P_k(t)``."""
     top = max((k for k, coefficient in enumerate(coefficients) if coefficient), default=0)
     total = torch.zeros_like(t)
-    ladder = scaled_gegenbauer_ladder(t, max_degree=top, dim=dim)
+    ladder = gegenbauer_ladder(t, max_degree=top, dim=dim)
     for coefficient, (scale, rung) in zip(coefficients, ladder, strict=False):
         if coefficient:
             total.add_(rung, alpha=coefficient * scale)

@@ -7,7 +7,7 @@ from scipy.linalg import get_lapack_funcs
 from torch import Tensor
 
 from shallowbook.core import LeastSquaresDescent
-from shallowbook.core._linalg import _suits_numpy
+from shallowbook.core._linalg import suits_numpy
 
 
 def cholesky(matrix: Tensor) -> Tensor | None:
@@ -15,7 +15,7 @@ def cholesky(matrix: Tensor) -> Tensor | None:
 
     Only the lower triangle is read.
     """
-    if _suits_numpy(matrix):
+    if suits_numpy(matrix):
         by_columns = matrix.numpy().T  # as LAPACK stores it
         upper, failed = get_lapack_funcs("potrf", [by_columns])(by_columns)
         return None if failed else torch.from_numpy(upper.T)

@@ -7,6 +7,8 @@ import torch
 from torch import Tensor
 
 from shallowbook.core._checks import check_integer
+from shallowbook.core._device import row_blocks
+from shallowbook.core._linalg import gram
 
 
 def forster_bound(matrix: Tensor) -> float:
@@ -40,7 +42,7 @@ def loss_floors(targets: Tensor) -> Tensor:
     [1.0, 0.5, 0.0]
     """
     _check_table("targets", targets)
-    values = torch.linalg.eigvalsh((targets.T @ targets).double() / targets.numel()).clamp(min=0)
+    values = torch.linalg.eigvalsh(gram(targets).double() / targets.numel()).clamp(min=0)
     return torch.cat([values.cumsum(dim=0).flip(0), values.new_zeros(1)])
 
 
@@ -51,9 +53,9 @@ def parity_table(x: Tensor, *, bits: int) -> Tensor:
         raise ValueError(f"bits must be at most the {x.shape[1]} variables; got {bits}")
     subsets = torch.tensor(list(itertools.combinations(range(x.shape[1]), bits)), device=x.device)
     columns = x.T.contiguous()
-    table = columns[subsets[:, 0]]
-    for variables in subsets.T[1:]:
-        table *= columns[variables]
+    table = x.new_empty(len(subsets), len(x))
+    for block in row_blocks(len(subsets), bits * len(x), x.device):
+        table[block] = columns[subsets[block]].prod(dim=1)
     return table.T
 
 

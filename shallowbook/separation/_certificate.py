@@ -6,6 +6,7 @@ then computed from that witness in rational arithmetic.
 
 import itertools
 import math
+import operator
 from collections.abc import Mapping
 from dataclasses import dataclass
 from fractions import Fraction
@@ -68,11 +69,14 @@ def pattern_certificate(*, terms: int, length: int, group: int) -> Certificate:
 
     def certify(sizes: list[float]) -> Certificate:
         values = [int(sign) * Fraction(size) for sign, size in zip(signs, sizes, strict=True)]
+        # The bound does not change with Γ's scale, and whole numbers are quicker than fractions.
+        denominator = math.lcm(*(value.denominator for value in values))
+        whole = [int(value * denominator) for value in values]
         largest = max(
-            sum(map(Fraction.__mul__, values, row), Fraction(0)) ** 2 / group ** int(degree)
+            Fraction(sum(map(operator.mul, whole, row)) ** 2, group ** int(degree))
             for row, degree in zip(transform, degrees, strict=True)
         )
-        squared = min(map(abs, values)) ** 2 * 4 ** (terms * length) / largest
+        squared = min(map(abs, whole)) ** 2 * 4 ** (terms * length) / largest
         return Certificate(squared, dict(zip(classes, values, strict=True)))
 
     # The powers of Q span more than a float can tell apart, so each programme is centred on one

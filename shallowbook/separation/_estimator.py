@@ -155,7 +155,7 @@ class SignSGDClassifier(ClassifierMixin, BaseEstimator):
         )
         network = Network(HiddenLayer(weights, biases), output, self.output_bias_)
         self._check_boolean(X)
-        blocks = row_blocks(X.shape[0], X.shape[1], device, at_least=1024)
+        blocks = row_blocks(X.shape[0], X.shape[1], device, at_least=len(biases))
         scores = torch.cat([network(self._signs(X[rows], device)) for rows in blocks]).cpu().numpy()
         return scores if self.pos_label_ == self.classes_[1] else -scores
 
@@ -186,8 +186,8 @@ class SignSGDClassifier(ClassifierMixin, BaseEstimator):
     def _check_memory(self, n: int, dim: int, device: torch.device) -> None:
         # Copies of the inputs, of stage 2's features, of the weights, and of the table of noise.
         needed = 8 * (6 * n * dim + int(self.width) * (4 * n + 12 * dim + 3 * _NOISE_ROWS))
-        what = f"training {self.width} units on {n} rows of {dim} features"
-        check_memory(needed, device, what=what, remedy="lower width, or use fewer rows or features")
+        what = f"training {self.width} units on X of shape {(n, dim)}"
+        check_memory(needed, device, what=what, remedy="lower width, or use fewer rows or columns")
 
     def _check_boolean(self, X: Any) -> None:
         if self.binarize is not None:

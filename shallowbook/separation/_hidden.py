@@ -1,6 +1,7 @@
 """Stage 1: noisy sign steps on the hidden layer, while the output layer is frozen."""
 
 import math
+from collections.abc import Iterator
 
 import torch
 from torch import Tensor
@@ -8,6 +9,7 @@ from torch import Tensor
 from shallowbook.core import normal
 from shallowbook.core._checks import check_integer, check_number
 from shallowbook.core._random import uniform
+from shallowbook.separation._arrays import Array, as_tensor, batches, library, sigmoid, view
 from shallowbook.separation._draws import indices
 from shallowbook.separation._model import HiddenLayer, Network, check_sample
 
@@ -60,8 +62,10 @@ def hidden_gradient(
     where the margin y·f exceeds `cutoff`. An entry that is zero in exact arithmetic is zero here.
     """
     check_sample(x, y)
-    descent = _descent(_pack(layer), _falsehoods(x), y, noise, _output_weight(layer, 1), cutoff)
-    return _unpack(-descent)
+    parameters = _pack(layer)
+    descent = _Descent(parameters, batch=len(y), output=_output_weight(layer, 1), cutoff=cutoff)
+    counts = descent(view(_falsehoods(x)), view(y), view(noise))
+    return _unpack(as_tensor(-descent.unit * counts))
 
 
 def train_hidden_layer(
@@ -108,43 +112,92 @@ def train_hidden_layer(
         raise ValueError(f"the layer reads {layer.weights.shape[1] // 2} inputs; x has {dim}")
 
     wired = _wiring(width, dim, blocks, x.device)
-    movable = _pack(HiddenLayer(wired, torch.ones_like(layer.biases))).float()
-    parameters, false, y = _pack(layer).float(), _falsehoods(x.float()), y.float()
-    output_weight = _output_weight(layer, blocks)
+    strides = view(step_size * _pack(HiddenLayer(wired, torch.ones_like(layer.biases))).float())
+    parameters, false, y = _pack(layer).float(), _falsehoods(x), y.float()
+    descent = _Descent(parameters, batch=batch, output=_output_weight(layer, blocks), cutoff=cutoff)
+    xp = library(strides)
+    for inputs, labels, shake in noisy_batches(
+        false,
+        y,
+        width=width,
+        steps=steps,
+        batch=batch,
+        sigma=noise * dim / blocks,
+        generator=generator,
+    ):
+        step = descent(inputs, labels, shake)
+        if signed:
+            xp.clip(step, -1, 1, out=step)  # the sign of a whole number, and quicker to find
+        else:
+            step *= descent.unit
+        step *= strides
+        descent.parameters += step
+    return _unpack(parameters.detach().to(x))
+
+
+def noisy_batches(
+    x: Tensor,
+    y: Tensor,
+    *,
+    width: int,
+    steps: int,
+    batch: int,
+    sigma: float,
+    generator: torch.Generator,
+) -> Iterator[tuple[Array, Array, Array]]:
+    """Yield each step's rows of `x`, their labels, and float32 noise for each row and unit."""
     pool, window = _balanced_rows(y), batch * width
     table = normal((_NOISE_WINDOWS + 1) * window, generator=generator, device=x.device)
-    table = (table * (noise * dim / blocks)).float()
-
+    table = view(table.mul_(sigma).float())
     for done in range(0, steps, _STEPS_PER_DRAW):
         count = min(_STEPS_PER_DRAW, steps - done)
-        batches = pool[indices(len(pool), count, batch, generator=generator).to(x.device)]
+        rows = pool[indices(len(pool), count, batch, generator=generator).to(x.device)]
         starts = indices(_NOISE_WINDOWS * window, count, generator=generator).tolist()
-        with torch.inference_mode():  # a step is so small that autograd's records would slow it
-            for rows, labels, start in zip(batches, y[batches], starts, strict=True):
-                shake = table[start : start + window].view(batch, width)
-                inputs = false.index_select(0, rows)
-                step = _descent(parameters, inputs, labels, shake, output_weight, cutoff)
-                parameters.addcmul_(step.sign_() if signed else step, movable, value=step_size)
-    return _unpack(parameters.to(x))
+        for (inputs, labels), start in zip(batches(x, y, rows), starts, strict=True):
+            yield inputs, labels, table[start : start + window].reshape(batch, width)
 
 
-def _descent(
-    parameters: Tensor, false: Tensor, y: Tensor, noise: Tensor, output: float, cutoff: float
-) -> Tensor:
-    """Return minus the gradient. Half of z is one minus the other half, which halves the work."""
-    batch, dim = len(y), false.shape[1] - 1
-    folded = parameters[: dim + 1].clone()
-    folded[:dim] -= parameters[dim + 1 :]
-    folded[dim] = parameters[dim:].sum(dim=0)
-    active = torch.addmm(noise, false, folded).relu_()
-    margin = active.sum(dim=1).mul_(output).add_(_OFFSET).mul_(y)
+class _Descent:
+    """Minus the gradient at the packed `parameters`, as whole numbers of a small `unit`.
 
-    # A sign would turn a rounding error into a full step. So each example's pull is rounded up to
-    # a whole number of units, few enough for every sum and difference below to be exact.
-    units = 1 / (torch.finfo(y.dtype).eps * batch)
-    pull = margin.neg().sigmoid_().mul_(units).floor_().add_(1).mul_(y).mul_(margin < cutoff)
-    sums = (false * pull[:, None]).T @ active.sign_()
-    return torch.cat([sums, sums[dim] - sums[:dim]]).mul_(output / (units * batch))
+    A sign would turn a rounding error into a full step. So each example's pull is rounded up to a
+    whole number, small enough for every sum and difference to be exact.
+    """
+
+    def __init__(self, parameters: Tensor, *, batch: int, output: float, cutoff: float) -> None:
+        self.parameters, self._output, self._cutoff = view(parameters), output, cutoff
+        self._full_pull = 1 / (torch.finfo(parameters.dtype).eps * batch)
+        self.unit = output / (self._full_pull * batch)
+        # Every step uses the same few arrays, which then stay in the cache.
+        dim, width = len(parameters) // 2, parameters.shape[1]
+        shapes = (
+            (batch, dim + 1),
+            (dim + 1, width),
+            (batch, width),
+            (batch, width),
+            parameters.shape,
+        )
+        self._arrays = [view(parameters.new_empty(shape)) for shape in shapes]
+
+    def __call__(self, falsehoods: Array, y: Array, noise: Array) -> Array:
+        """Take one batch. The next call overwrites the result."""
+        false, folded, preactivations, fires, counts = self._arrays
+        xp, dim = library(false), len(folded) - 1
+        false[:] = falsehoods
+
+        # Half of z is one minus the other half, which halves the work in both products.
+        xp.subtract(self.parameters[:dim], self.parameters[dim + 1 :], out=folded[:dim])
+        xp.sum(self.parameters[dim:], 0, out=folded[dim])
+        xp.matmul(false, folded, out=preactivations)
+        preactivations += noise
+        xp.greater(preactivations, 0, out=fires)
+        margin = y * (self._output * xp.linalg.vecdot(preactivations, fires) + _OFFSET)
+
+        pull = y * (xp.floor(self._full_pull * sigmoid(-margin)) + 1) * (margin < self._cutoff)
+        false *= pull[:, None]
+        xp.matmul(false.T, fires, out=counts[: dim + 1])
+        xp.subtract(counts[dim], counts[:dim], out=counts[dim + 1 :])
+        return counts
 
 
 def _balanced_rows(y: Tensor) -> Tensor:
@@ -155,8 +208,8 @@ def _balanced_rows(y: Tensor) -> Tensor:
 
 
 def _falsehoods(x: Tensor) -> Tensor:
-    """Return the first half of z, and a column of ones for the bias."""
-    return torch.cat([(1 - x) / 2, x.new_ones(len(x), 1)], dim=1)
+    """Return the first half of z, and a column of ones for the bias, at a byte an entry."""
+    return torch.cat([x < 0, x.new_ones(len(x), 1, dtype=torch.bool)], dim=1).to(torch.int8)
 
 
 def _pack(layer: HiddenLayer) -> Tensor:

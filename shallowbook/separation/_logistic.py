@@ -3,16 +3,23 @@
 A library's solver would need explicit features, and for a kernel those cost a Cholesky factor.
 Here a function is a pair of rows: its coefficients c, and its values Kc at the training points.
 The inner product of two functions is c·Kc', so an iteration needs one product with K.
+Only the test for stopping, once for each such product, waits for a GPU.
 """
 
+import math
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 
-import torch
 from torch import Tensor
+from torch.nn.functional import softplus
+
+from shallowbook.separation._arrays import Array, as_tensor, library, sigmoid, view
 
 _MEMORY = 20
 _LINE_STEPS = 4
+
+# A move, the change that it made in the gradient, and their inner product.
+Step = tuple[Array, Array, Array]
 
 
 def logistic_path(
@@ -29,63 +36,63 @@ def logistic_path(
     excess over its minimum, is at most `tolerance` times the objective, or after
     `max_iterations`.
     """
-    point = y.new_zeros(2, len(y))
+    point, labels = view(y.new_zeros(2, len(y))), view(y)
+    xp = library(point)
+
+    def gradient_at(point: Array, ridge: float) -> Array:
+        coefficients = ridge * point[0] - labels * sigmoid(-labels * point[1]) / len(y)
+        return xp.stack([coefficients, view(times_kernel(as_tensor(coefficients)))])
+
     for ridge in ridges:
-        history: deque[tuple[Tensor, Tensor]] = deque(maxlen=_MEMORY)
-        gradient = _gradient(point, y, ridge, times_kernel)
+        history: deque[Step] = deque(maxlen=_MEMORY)
+        gradient = gradient_at(point, ridge)
         for _ in range(max_iterations):
-            loss = torch.nn.functional.softplus(-y * point[1]).mean()
+            loss = view(softplus(as_tensor(-labels * point[1]))).mean()
             objective = loss + ridge * _inner(point, point) / 2
-            if _inner(gradient, gradient) / (2 * ridge) <= tolerance * objective:
+            converged = _inner(gradient, gradient) / (2 * ridge) <= tolerance * objective
+            stalled = history[-1][2] <= 0 if history else False  # only rounding is left
+            if converged | stalled:
                 break
             direction = _direction(gradient, history)
-            move = _line_search(point, direction, y, ridge) * direction
+            move = _line_search(point, direction, labels, ridge) * direction
             point = point + move
-            previous, gradient = gradient, _gradient(point, y, ridge, times_kernel)
-            if _inner(move, gradient - previous) <= 0:  # only rounding is left
-                break
-            history.append((move, gradient - previous))
-        yield point[0]
+            previous, gradient = gradient, gradient_at(point, ridge)
+            change = gradient - previous
+            history.append((move, change, _inner(move, change)))
+        yield as_tensor(point[0])
 
 
-def _inner(first: Tensor, second: Tensor) -> float:
-    return float(first[0] @ second[1])
+def _inner(first: Array, second: Array) -> Array:
+    return first[0] @ second[1]
 
 
-def _gradient(
-    point: Tensor, y: Tensor, ridge: float, times_kernel: Callable[[Tensor], Tensor]
-) -> Tensor:
-    coefficients = ridge * point[0] - y * torch.sigmoid(-y * point[1]) / len(y)
-    return torch.stack([coefficients, times_kernel(coefficients)])
-
-
-def _direction(gradient: Tensor, history: deque[tuple[Tensor, Tensor]]) -> Tensor:
+def _direction(gradient: Array, history: deque[Step]) -> Array:
     """Apply the two-loop recursion to minus the gradient."""
     direction, shares = -gradient, []
-    for move, change in reversed(history):
-        shares.append(_inner(move, direction) / _inner(move, change))
-        direction.sub_(change, alpha=shares[-1])
+    for move, change, curvature in reversed(history):
+        shares.append(_inner(move, direction) / curvature)
+        direction -= shares[-1] * change
     if history:
-        move, change = history[-1]
-        direction *= _inner(move, change) / _inner(change, change)
-    for (move, change), share in zip(history, reversed(shares), strict=True):
-        direction.add_(move, alpha=share - _inner(change, direction) / _inner(move, change))
+        _, change, curvature = history[-1]
+        direction *= curvature / _inner(change, change)
+    for (move, change, curvature), share in zip(history, reversed(shares), strict=True):
+        direction += (share - _inner(change, direction) / curvature) * move
     return direction
 
 
-def _line_search(point: Tensor, direction: Tensor, y: Tensor, ridge: float) -> float:
+def _line_search(point: Array, direction: Array, y: Array, ridge: float) -> Array:
     """Take a few Newton steps along the line, bisecting if one would leave the known bracket."""
+    xp = library(y)
     start, along = y * point[1], y * direction[1]
     tilt, bend = ridge * _inner(point, direction), ridge * _inner(direction, direction)
-    length, low, high = 0.0, 0.0, float("inf")
+    length = low = xp.zeros_like(tilt)
+    high = xp.full_like(tilt, math.inf)
     for _ in range(_LINE_STEPS):
-        wrong = torch.sigmoid(-(start + length * along))
-        slope = tilt + bend * length - float((wrong * along).mean())
-        curvature = bend + float((wrong * (1 - wrong) * along.square()).mean())
-        if curvature <= 0:
-            break
-        low, high = (length, high) if slope <= 0 else (low, length)
-        length -= slope / curvature
-        if not low <= length <= high:
-            length = (low + high) / 2
+        wrong = sigmoid(-(start + length * along))
+        pulls = wrong * along
+        slope = tilt + bend * length - pulls.sum() / len(y)
+        curvature = bend + pulls @ (along - pulls) / len(y)
+        low, high = xp.where(slope <= 0, length, low), xp.where(slope <= 0, high, length)
+        newton = length - slope / xp.where(curvature > 0, curvature, math.inf)
+        length = xp.where((low <= newton) & (newton <= high), newton, (low + high) / 2)
     return length

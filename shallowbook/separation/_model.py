@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from shallowbook.core._device import row_blocks
-from shallowbook.separation._formula import encode
+from shallowbook.core._linalg import product
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,8 @@ class HiddenLayer:
 
     def preactivations(self, x: Tensor) -> Tensor:
         """Return b + w·z for each input and unit, with shape (n, m)."""
-        return torch.addmm(self.biases, encode(x), self.weights.T)
+        # z is affine in x, which has half as many entries.
+        return product(x, self.slopes().T).add_(self.biases + self.weights.sum(dim=1) / 2)
 
     def __call__(self, x: Tensor) -> Tensor:
         return self.preactivations(x).relu_()
@@ -41,7 +42,7 @@ class Network:
     offset: float
 
     def __call__(self, x: Tensor) -> Tensor:
-        blocks = row_blocks(len(x), sum(self.hidden.weights.shape), x.device, at_least=256)
+        blocks = row_blocks(len(x), len(self.output), x.device, at_least=256)
         return torch.cat([self.hidden(x[rows]) @ self.output for rows in blocks]) + self.offset
 
     def error(self, x: Tensor, y: Tensor) -> float:

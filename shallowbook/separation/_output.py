@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from shallowbook.core._checks import check_integer, check_number
+from shallowbook.separation._arrays import as_tensor, library, sigmoid, view
 from shallowbook.separation._draws import indices
 from shallowbook.separation._model import HiddenLayer, Network, check_sample
 
@@ -27,15 +28,16 @@ def projected_sgd(
     check_number("step_size", step_size)
     check_integer("steps", steps, minimum=1)
     check_integer("batch", batch, minimum=1)
-    signed = features * y[:, None]
-    weights, total = signed.new_zeros(2, signed.shape[1])
-    with torch.inference_mode():
-        for rows in indices(len(y), steps, batch, generator=generator).to(y.device):
-            total += weights
-            chosen = signed.index_select(0, rows)
-            weights.addmv_(chosen.T, (chosen @ weights).neg_().sigmoid_(), alpha=step_size / batch)
-            weights /= (weights.norm() / radius).clamp_(min=1)
-    return total / steps
+    signed = view(features * y[:, None])
+    xp = library(signed)
+    weights, total = xp.zeros_like(signed[0]), xp.zeros_like(signed[0])
+    limit = view(features.new_tensor(radius))
+    for rows in view(indices(len(y), steps, batch, generator=generator).to(y.device)):
+        total += weights
+        chosen = signed[rows]
+        weights += step_size / batch * (sigmoid(-(chosen @ weights)) @ chosen)
+        weights *= radius / xp.maximum((weights @ weights) ** 0.5, limit)
+    return as_tensor(total / steps)
 
 
 def train_output_layer(
@@ -45,13 +47,13 @@ def train_output_layer(
     check_sample(x, y)
     features = layer(x)
     scale = feature_scale(features)
-    weights = projected_sgd(with_constant(features / scale), y, generator=generator)
+    weights = projected_sgd(with_constant(features.div_(scale)), y, generator=generator)
     return Network(layer, weights[:-1] / scale, float(weights[-1]))
 
 
 def feature_scale(features: Tensor) -> float:
     """Return the root mean square of the rows' lengths, or 1 if all are zero."""
-    return float(features.square().sum(dim=1).mean().sqrt()) or 1.0
+    return float(features.norm(dim=1).square().mean().sqrt()) or 1.0
 
 
 def with_constant(features: Tensor) -> Tensor:

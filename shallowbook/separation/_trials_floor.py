@@ -5,10 +5,12 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from shallowbook.core._device import row_blocks
+from shallowbook.core._linalg import gram, product
 from shallowbook.experiments._sweep import Row
 from shallowbook.separation._bounds import loss_floors, parity_table
 from shallowbook.separation._draws import indices
-from shallowbook.separation._fixed import random_relus
+from shallowbook.separation._fixed import Predictor, random_relus
 from shallowbook.separation._formula import boolean_cube
 from shallowbook.separation._hidden import STEPS, silent_layer, train_hidden_layer
 from shallowbook.separation._output import with_constant
@@ -25,15 +27,15 @@ def floor_trial(
     Both allow a constant feature too, and are means over all of the parities.
     """
     cube = boolean_cube(dim).to(device)
-    targets = parity_table(cube, bits=_BITS)
-    floors = loss_floors(targets.float())  # sums of signs are exact in float32
-    features = with_constant(random_relus(max(widths), cube, generator=generator)(cube)).flip(1)
-    gram, products = features.T @ features, features.T @ targets
+    targets = parity_table(cube.float(), bits=_BITS)  # sums of signs are exact in float32
+    floors = loss_floors(targets)
+    relus = random_relus(max(widths), cube, generator=generator)
+    squares, products = _moments(lambda x: with_constant(relus(x)).flip(1), cube, targets)
     return [
         {
             "width": width,
             "floor": floors[min(width + 1, targets.shape[1])],
-            "loss": _loss(gram[: width + 1, : width + 1], products[: width + 1], len(cube)),
+            "loss": _loss(squares[: width + 1, : width + 1], products[: width + 1], len(cube)),
         }
         for width in widths
     ]
@@ -48,22 +50,31 @@ def learned_width_trial(
     ``all`` of the parities.
     """
     cube = boolean_cube(dim).to(device)
-    targets = parity_table(cube, bits=_BITS)
+    targets = parity_table(cube.float(), bits=_BITS)
     own = int(indices(targets.shape[1], 1, generator=generator))
     rows = indices(len(cube), SAMPLES, generator=generator).to(device)
     layer = silent_layer(width, dim=dim, generator=generator, device=device)
     layer = train_hidden_layer(
         layer, cube[rows], targets[rows, own], steps=steps, generator=generator
     )
-    features = with_constant(layer(cube))
-    gram, products = features.T @ features, features.T @ targets
+    squares, products = _moments(lambda x: with_constant(layer(x)), cube, targets)
     return {
-        "own": _loss(gram, products[:, own, None], len(cube)),
-        "all": _loss(gram, products, len(cube)),
+        "own": _loss(squares, products[:, own, None], len(cube)),
+        "all": _loss(squares, products, len(cube)),
     }
 
 
-def _loss(gram: Tensor, products: Tensor, inputs: int) -> float:
+def _moments(feature_map: Predictor, cube: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
+    """Sum the features' products with each other, and with the targets, over the cube."""
+    squares = products = cube.new_zeros(())
+    for rows in row_blocks(len(cube), targets.shape[1], cube.device, at_least=1024):
+        features = feature_map(cube[rows])
+        squares = squares + gram(features)
+        products = products + product(features.T, targets[rows].double())
+    return squares, products
+
+
+def _loss(squares: Tensor, products: Tensor, inputs: int) -> float:
     """Return the mean loss of least squares on targets of ±1, from the normal equations."""
-    weights = torch.linalg.pinv(gram, hermitian=True) @ products
+    weights = torch.linalg.pinv(squares, hermitian=True) @ products
     return max(0.0, 1 - float((weights * products).sum(dim=0).mean()) / inputs)

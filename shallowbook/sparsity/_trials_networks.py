@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from shallowbook.core._device import row_blocks
 from shallowbook.core._linalg import product
-from shallowbook.core._mlp import _Adam
+from shallowbook.core._mlp import Adam
 from shallowbook.experiments._sweep import Row
 from shallowbook.sparsity._report import sparsity_report
 
@@ -44,7 +44,7 @@ def digits_trial(
     parameters = [*hidden.parameters(), *output.parameters()]
     vector = nn.utils.parameters_to_vector(parameters)
     nn.utils.vector_to_parameters(vector, parameters)  # the layers become views of the vector
-    adam = _Adam(vector, weight_decay=0, decoupled=False)
+    adam = Adam(vector, weight_decay=0, decoupled=False)
     for _ in range(steps):
         adam.step(_gradient(hidden, output, x[train], odd[train], penalty), rate=3e-3)
 
@@ -65,7 +65,8 @@ def t5_trial(*, generator: torch.Generator, device: torch.device) -> list[Row]:
     try:
         from transformers import AutoTokenizer, T5EncoderModel
     except ImportError as error:
-        raise ImportError("T5 needs transformers: pip install 'shallowbook[t5]'") from error
+        remedy = 'run pip install ".[t5]" in the book\'s source'
+        raise ImportError(f"T5 needs transformers: {remedy}") from error
 
     tokenizer: Any = AutoTokenizer.from_pretrained(_T5)
     model: Any = T5EncoderModel.from_pretrained(_T5)

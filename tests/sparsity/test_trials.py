@@ -38,7 +38,7 @@ def test_the_caps_earn_their_formula():
 
 def test_t5_names_the_missing_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "transformers", None)
-    with pytest.raises(ImportError, match=r"shallowbook\[t5\]"):
+    with pytest.raises(ImportError, match=r"\.\[t5\]"):
         sweep(sparsity.t5_trial, [{}], runs=1, seed=0)
 
 
