@@ -1,7 +1,8 @@
 """The two-stage algorithm as a scikit-learn regressor."""
 
+import math
 import warnings
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 import torch
@@ -19,18 +20,21 @@ from shallowbook.core._checks import (
     check_flag,
     check_integer,
     dense,
-    query_data,
+    query_matrix,
     training_matrix,
 )
 from shallowbook.core._descent import check_steps
-from shallowbook.core._device import Device, check_memory, prediction_device
+from shallowbook.core._device import Device, check_memory, prediction_device, row_blocks
 from shallowbook.core._random import RandomState, seed_from
 
 _SELECTION_WIDTH = 512
 _SPARE_NEURONS = 256
 _NORM_TOLERANCE = 1e-3
+_MAX_DEGREE = 10_000
+_MOST_HARMONICS = 10**300  # their number must fit a float
 # The Gram matrix, its eigenvectors, and the eigensolver's work space.
 _SQUARE_MATRICES = 4
+_BLOCK_ROWS = 1024
 
 
 class ChannelAttentionRegressor(RegressorMixin, BaseEstimator):
@@ -43,7 +47,7 @@ class ChannelAttentionRegressor(RegressorMixin, BaseEstimator):
     Parameters
     ----------
     max_degree : int, default=4
-        The highest degree to look for. Tested up to 50.
+        The highest degree to look for. Tested up to 50; at most 10,000.
     width : int or None, default=None
         The number of neurons. None selects with 512, and then trains twice as many as the kept
         degrees have harmonics (or as there are samples, if those are fewer), plus 256.
@@ -112,47 +116,56 @@ class ChannelAttentionRegressor(RegressorMixin, BaseEstimator):
         device = resolve_device(self.device)
         X, y = training_matrix(self, X, y, min_features=2)
         n, dim = X.shape
-        scale = np.abs(y).max() or 1.0  # keeps the squares of extreme labels finite
-        inputs, labels = self._on_sphere(dense(X), device), torch.from_numpy(y / scale).to(device)
-        seed = seed_from(self.random_state)
+        max_degree, seed = int(self.max_degree), seed_from(self.random_state)
+        if kept_rank([max_degree], dim=dim) > _MOST_HARMONICS:
+            raise ValueError(
+                f"max_degree={max_degree} has too many harmonics to count in {dim} dimensions; "
+                "lower it"
+            )
 
         def draw_neurons(width: int) -> torch.Tensor:
-            needed = _SQUARE_MATRICES * 8 * int(width) ** 2
-            remedy = "lower width or max_degree"
-            check_memory(needed, device, what=f"a width of {width}", remedy=remedy)
+            # Square matrices; copies of the neurons, and of their sums at each degree; a block.
+            numbers = width * (_SQUARE_MATRICES * width + 3 * (dim + max_degree))
+            needed = 8 * (numbers + 3 * min(n, _BLOCK_ROWS) * (dim + width))
+            what = f"a width of {width} on the {dim} columns of X"
+            check_memory(needed, device, what=what, remedy="lower width or max_degree")
             return uniform_sphere(width, dim, generator=make_generator(seed), device=device)
 
         def train(degrees: list[int]) -> GatedNetwork:
             width = self.width or 2 * min(kept_rank(degrees, dim=dim), n) + _SPARE_NEURONS
-            gates = flat_gates(degrees)
-            return train_output_layer(inputs, labels, draw_neurons(width), gates, steps=self.steps)
+            neurons, gates = draw_neurons(int(width)), flat_gates(degrees)
+            return train_output_layer(inputs, labels, neurons, gates, steps=self.steps)
 
+        selectors = draw_neurons(int(self.width or _SELECTION_WIDTH))
+        scale = _peak(y)  # keeps the squares of extreme labels finite
+        inputs, labels = self._on_sphere(X, device), torch.from_numpy(y / scale).to(device)
         network = select_and_train(
             inputs,
             labels,
-            draw_neurons(self.width or _SELECTION_WIDTH),
+            selectors,
             train,
-            max_degree=self.max_degree,
-            alpha=self.alpha,
+            max_degree=max_degree,
+            alpha=float(self.alpha),
             reselect=self.reselect,
         )
+        self.weights_ = _rescaled(network.weights, scale)
         self.degrees_ = np.array(network.degrees, dtype=np.int64)
         self.width_ = len(network.neurons)
         self.neurons_ = network.neurons.cpu().numpy()
-        self.weights_ = network.weights.cpu().numpy() * scale
         self._warn_if_unreliable(n, dim)
         return self
 
     def predict(self, X: Any) -> Array:
         """Return the network's output for each row of `X`."""
         check_is_fitted(self, "weights_")
-        device = prediction_device(self.device)
+        X, device = query_matrix(self, X), prediction_device(self.device)
+        scale = _peak(self.weights_)
         network = GatedNetwork(
             torch.tensor(self.neurons_, device=device),
             flat_gates(self.degrees_.tolist()),
-            torch.tensor(self.weights_, device=device),
+            torch.tensor(self.weights_ / scale, device=device),
         )
-        return network(self._on_sphere(query_data(self, X), device)).cpu().numpy()
+        return _rescaled(network(self._on_sphere(X, device)), scale)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -160,7 +173,7 @@ class ChannelAttentionRegressor(RegressorMixin, BaseEstimator):
         return tags
 
     def _check_parameters(self) -> None:
-        check_integer("max_degree", self.max_degree, minimum=0)
+        check_integer("max_degree", self.max_degree, minimum=0, maximum=_MAX_DEGREE)
         if self.width is not None:
             check_integer("width", self.width, minimum=1)
         check_alpha(self.alpha)
@@ -168,17 +181,22 @@ class ChannelAttentionRegressor(RegressorMixin, BaseEstimator):
         check_flag("normalize", self.normalize)
         check_flag("reselect", self.reselect)
 
-    def _on_sphere(self, X: Array, device: torch.device) -> torch.Tensor:
-        norms = np.hypot.reduce(X, axis=1)  # a sum of squares would overflow first
-        if not norms.all():
-            raise ValueError(f"row {norms.argmin()} of X is zero, so it has no direction")
-        worst = np.abs(norms - 1).argmax()
-        if not self.normalize and abs(norms[worst] - 1) > _NORM_TOLERANCE:
-            raise ValueError(
-                f"the rows of X must lie on the unit sphere, but row {worst} has length "
-                f"{norms[worst]:.6g}; pass normalize=True to scale them"
-            )
-        return torch.from_numpy(np.divide(X, norms[:, None], order="C")).to(device)
+    def _on_sphere(self, X: Any, device: torch.device) -> torch.Tensor:
+        for rows in row_blocks(X.shape[0], X.shape[1], torch.device("cpu")):
+            block = dense(X[rows])
+            if (is_zero := ~block.any(axis=1)).any():
+                row = rows.start + is_zero.argmax()
+                raise ValueError(f"row {row} of X is zero, so it has no direction")
+            if self.normalize:
+                continue
+            is_off = np.abs(np.einsum("ij,ij->i", block, block) ** 0.5 - 1) > _NORM_TOLERANCE
+            if is_off.any():
+                row, length = rows.start + is_off.argmax(), math.hypot(*block[is_off.argmax()])
+                raise ValueError(
+                    f"the rows of X must lie on the unit sphere, but row {row} has length "
+                    f"{length:.6g}; pass normalize=True to scale them"
+                )
+        return cast(torch.Tensor, _UnitRows(X, device))
 
     def _warn_if_unreliable(self, n: int, dim: int) -> None:
         degrees = self.degrees_.tolist()
@@ -196,3 +214,37 @@ class ChannelAttentionRegressor(RegressorMixin, BaseEstimator):
         else:
             return
         warnings.warn(message, UserWarning, stacklevel=3)
+
+
+class _UnitRows:
+    """Stands in for the tensor of X's directions, and makes its blocks so that X is not copied.
+
+    It has as much of a tensor as the two stages use.
+    """
+
+    ndim = 2
+
+    def __init__(self, X: Any, device: torch.device) -> None:
+        self._X, self.shape, self.device = X, X.shape, device
+        like = torch.empty(0, dtype=torch.float64, device=device)
+        self.new_empty, self.new_zeros = like.new_empty, like.new_zeros
+        self.new_tensor = like.new_tensor
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, rows: slice) -> torch.Tensor:
+        block = torch.from_numpy(np.array(dense(self._X[rows]), order="C")).to(self.device)
+        block /= block.abs().amax(dim=1, keepdim=True)  # or the squares could overflow or vanish
+        return block.div_(block.norm(dim=1, keepdim=True))
+
+
+def _peak(values: Array) -> float:
+    return float(max(values.max(), -values.min())) or 1.0
+
+
+def _rescaled(values: torch.Tensor, scale: float) -> Array:
+    scaled = (values * scale).cpu().numpy()
+    if not np.isfinite(scaled).all():
+        raise ValueError("the values of y are so large that the network overflows; rescale y")
+    return scaled

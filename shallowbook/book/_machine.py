@@ -10,7 +10,7 @@ def count_cores() -> int:
     chosen = os.environ.get("OMP_NUM_THREADS", "")
     if chosen.isdecimal() and int(chosen) > 0:
         return int(chosen)
-    from joblib import cpu_count  # type: ignore[import-untyped]
+    from joblib import cpu_count
 
     # joblib knows a container's quota and a batch job's share.
     return cpu_count(only_physical_cores=True)

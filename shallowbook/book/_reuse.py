@@ -44,7 +44,8 @@ class Rendering:
                 structure,
                 [result.parameters for result in results],
                 [(str(path), path.read_bytes().hex()) for path in _files(settings)],
-                _sources.fingerprint("import shallowbook", _sources.AT_IMPORT),
+                _sources.fingerprint(__name__, _sources.AT_IMPORT),
+                _sources.manifest(),  # the library's page shows every folder's docstrings
             ]
         )
 

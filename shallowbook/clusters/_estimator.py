@@ -83,13 +83,15 @@ class LayerwiseClassifier(ClassifierMixin, BaseEstimator):
         generator = make_generator(seed_from(self.random_state))
         X, classes, labels = labelled_data(self, X, y)
         n, dim = X.shape
-        # Copies of the neurons, the first half's gates, the Gram matrix, and the coded labels.
-        needed = 8 * (width * (5 * dim + 2 * n + 3 * width) + 3 * n * len(classes))
-        what = f"a width of {width} with {len(classes)} classes"
-        check_memory(needed, device, what=what, remedy="lower width, or merge classes")
+        # Copies of the neurons, the first half's gates, the Gram matrix, the coded labels, and
+        # copies of X. The size of a sparse matrix counts its stored entries.
+        needed = 8 * (width * (5 * dim + 2 * n + 3 * width) + 3 * (n * len(classes) + int(X.size)))
+        what = f"a width of {width} with {len(classes)} classes on X of shape {X.shape}"
+        remedy = "lower width, merge classes, or use fewer rows or columns"
+        check_memory(needed, device, what=what, remedy=remedy)
 
         network = fit_classifier(
-            X,
+            X.astype(np.float64, copy=False),
             labels,
             classes=len(classes),
             width=width,
@@ -116,9 +118,11 @@ class LayerwiseClassifier(ClassifierMixin, BaseEstimator):
         """
         check_is_fitted(self, "weights_")
         X, device = query_matrix(self, X), prediction_device(self.device)
+        what = f"scoring {len(self.classes_)} classes at the {X.shape[0]} rows of X"
+        check_memory(24 * X.shape[0] * self.intercept_.size, device, what=what, remedy="split X")
         parameters = (self.neurons_, self.biases_, self.weights_, self.intercept_)
         network = ReluNetwork(*(torch.tensor(array, device=device) for array in parameters))
-        x = CentredMatrix.of(X, np.zeros(X.shape[1]), device)
+        x = CentredMatrix.of(X.astype(np.float64, copy=False), np.zeros(X.shape[1]), device)
         blocks = row_blocks(len(x), len(self.biases_), device, at_least=1024)
         outputs = torch.cat([network(x[rows]) for rows in blocks])
         if not outputs.isfinite().all():

@@ -108,7 +108,8 @@ def _connect(address: str) -> Iterator["Client"]:
     if not (parts and 0 < int(parts["port"]) < 2**16):
         raise ClusterError(f"scheduler must be an address like tcp://HOST:8786; got {address!r}")
     if not find_spec("distributed"):
-        raise ClusterError("a scheduler needs Dask: pip install 'shallowbook[cluster]'")
+        remedy = 'run pip install ".[cluster]" in the book\'s source'
+        raise ClusterError(f"a scheduler needs Dask: {remedy}")
     from distributed import Client
     from distributed.client import ClosedClientError
     from distributed.comm.core import CommClosedError

@@ -39,6 +39,8 @@ from shallowbook.hierarchical._network import (
 )
 from shallowbook.hierarchical._scaling import StandardisedRows, Units
 
+_MAX_DEGREE = 50  # far above it, the squares of Hermite polynomials overflow
+
 
 class HierarchicalRegressor(
     ClassNamePrefixFeaturesOutMixin, RegressorMixin, TransformerMixin, BaseEstimator
@@ -52,7 +54,7 @@ class HierarchicalRegressor(
     Parameters
     ----------
     degree : int, default=2
-        The degree of the polynomial. With d columns it has D = C(d + degree, degree)
+        The degree of the polynomial, up to 50. With d columns it has D = C(d + degree, degree)
         coefficients, and needs several times as many samples.
     refine : bool, default=False
         Whether to go on to train both parts together, on all samples. This is slower and
@@ -98,7 +100,7 @@ class HierarchicalRegressor(
 
     def fit(self, X: Any, y: Any) -> Self:
         """Train on `X`, of shape (n, d) with n ≥ 2, and `y`, of shape (n,)."""
-        check_integer("degree", self.degree, minimum=1)
+        check_integer("degree", self.degree, minimum=1, maximum=_MAX_DEGREE)
         check_flag("refine", self.refine)
         check_clip(self.clip)
         device = resolve_device(self.device)
@@ -169,5 +171,8 @@ class HierarchicalRegressor(
 def _finite(values: Array) -> Array:
     if not np.isfinite(values).all():
         row = np.isfinite(values).argmin()
-        raise ValueError(f"row {row} of X lies so far from the training data that it overflows")
+        raise ValueError(
+            f"the output at row {row} of X overflows: the row lies too far from the training "
+            "data, or y was too large"
+        )
     return values

@@ -1,6 +1,7 @@
 """The Rademacher complexity of sparsely activated networks on a reader's own inputs."""
 
 import math
+import sys
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -88,10 +89,12 @@ def rademacher_complexity(
     networks = SparseClass(
         width=width, active=active, weight_bound=weight_bound, bias_bound=bias_bound
     )
+    check_integer("width", width, minimum=1, maximum=sys.maxsize)
     check_integer("draws", draws, minimum=1)
     check_integer("restarts", restarts, minimum=1)
+    draws, restarts = int(draws), int(restarts)  # NumPy's narrow integers would overflow
     x = as_inputs(X, resolve_device(device))
-    needed = 24 * int(draws) * int(restarts) * len(x)
+    needed = 24 * draws * restarts * len(x)
     check_memory(needed, x.device, what="the signs", remedy="lower draws or restarts")
     bounds = sample_bounds(x, networks)
 

@@ -5,19 +5,17 @@ from typing import Any
 
 import numpy as np
 import torch
-from sklearn.utils import check_array
 from torch import Tensor
 
-from shallowbook.core._checks import dense, from_torch
-from shallowbook.core._device import check_memory
+from shallowbook.core._checks import check_dense_size, data_matrix, dense
 from shallowbook.sparsity._bounds import upper_bounds
 from shallowbook.sparsity._networks import SparseClass, lengths
 
 
 def as_inputs(X: Any, device: torch.device) -> Tensor:
     """Validate a matrix, and copy it to `device` in float64."""
-    X = check_array(from_torch(X), accept_sparse="csr", dtype=np.float64, input_name="X")
-    check_memory(32 * math.prod(X.shape), device, what="X, made dense,", remedy="pass fewer rows")
+    check_dense_size(getattr(X, "shape", ()), device)
+    X = data_matrix(X)
     return torch.as_tensor(np.array(dense(X), order="C"), device=device)
 
 

@@ -69,5 +69,6 @@ def lengths(rows: Tensor) -> Tensor:
 
 def directions(rows: Tensor) -> Tensor:
     """Scale each row to length one, and leave zero rows as they are."""
-    length = lengths(rows)[..., None]
-    return rows / length.where(length > 0, 1)
+    largest = rows.abs().amax(dim=-1, keepdim=True)
+    scaled = rows / largest.where(largest > 0, 1)  # a subnormal length has too few digits
+    return scaled / scaled.norm(dim=-1, keepdim=True).clamp(min=1)

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from shallowbook.core import resolve_device
+from shallowbook.core._checks import check_dense_size
 from shallowbook.core._device import Device, row_blocks
 from shallowbook.sparsity._inputs import as_inputs, sample_bounds
 from shallowbook.sparsity._networks import SparseClass, directions, lengths, lift
@@ -103,17 +104,20 @@ def sparsity_report(
     if outer.shape[1] != width:
         raise ValueError(f"hidden has {width} neurons, but output takes {outer.shape[1]}")
     if getattr(X, "ndim", 2) > 2:
-        X = (X.to_dense() if isinstance(X, Tensor) else X).reshape(-1, X.shape[-1])
+        check_dense_size(X.shape, where)
+        shape = math.prod(X.shape[:-1]), X.shape[-1]
+        X = (X.to_dense() if isinstance(X, Tensor) else X).reshape(shape)
     x = as_inputs(X, where)
     if x.shape[1] != dim:
         raise ValueError(f"X has {x.shape[1]} columns, but hidden takes {dim}")
 
     scale, radius = outer.abs().amax(dim=0), float(lengths(x).max())
+    weights, biases = lengths(neurons[:, :-1]), neurons[:, -1].abs()
+    weight_bound, bias_bound = float((scale * weights).max()), float((scale * biases).max())
+    if not math.isfinite(weight_bound + bias_bound + float((radius * weights + biases).max())):
+        raise ValueError("the network overflows float64; rescale X, hidden or output")
     networks = SparseClass(
-        width=width,
-        active=width,
-        weight_bound=float((scale * lengths(neurons[:, :-1])).max()),
-        bias_bound=float((scale * neurons[:, -1].abs()).max()),
+        width=width, active=width, weight_bound=weight_bound, bias_bound=bias_bound
     )
     counts = _active_counts(x, neurons)
     active = int(counts.max())
@@ -123,7 +127,8 @@ def sparsity_report(
     probe = radius * directions(directions(neurons[:, :-1]).sum(dim=0))
     # κ copies of a neuron and of its opposite make κ·w·x, as far as the width allows. A sum of
     # vectors with random signs has a mean length of at least 1/√2 of its root mean square.
-    linear = min(active, width / 2) * networks.weight_bound * float(lengths(x.flatten()))
+    spread = float(lengths(x.flatten())) / len(x)
+    linear = min(active, width / 2) * (weight_bound * spread)
     return SparsityReport(
         samples=len(x),
         dim=dim,
@@ -134,7 +139,7 @@ def sparsity_report(
         weight_bound=networks.weight_bound,
         bias_bound=networks.bias_bound,
         radius=radius,
-        lower=linear / (math.sqrt(2) * len(x)),
+        lower=linear / math.sqrt(2),
         upper=min(bounds.values()),
         bounds=bounds,
     )

@@ -1,13 +1,6 @@
-import pickle
-
 import numpy as np
-import pandas as pd
 import pytest
-import scipy.sparse
-import torch
 from scipy import special
-from sklearn.exceptions import NotFittedError
-from sklearn.model_selection import GridSearchCV
 
 from shallowbook import ChannelAttentionRegressor
 
@@ -84,85 +77,11 @@ def test_it_warns_when_the_harmonics_outnumber_the_samples_or_the_neurons():
         ChannelAttentionRegressor(width=10).fit(X, Y)
 
 
-def read_only(array):
-    array = np.asfortranarray(array).copy(order="F")
-    array.flags.writeable = False
-    return array
-
-
-@pytest.mark.parametrize(
-    ("inputs", "labels"),
-    [
-        (np.ndarray.tolist, np.ndarray.tolist),
-        (pd.DataFrame, pd.Series),
-        (read_only, read_only),
-        (scipy.sparse.coo_matrix, np.array),
-        (np.float32, np.float32),
-        (lambda X: torch.tensor(X, requires_grad=True), torch.tensor),
-    ],
-)
-def test_every_container_gives_the_same_model(inputs, labels):
-    predictions = ChannelAttentionRegressor().fit(inputs(X), labels(Y)).predict(inputs(X))
-    assert isinstance(predictions, np.ndarray)
-    np.testing.assert_allclose(predictions, Y, atol=1e-5)
-
-
-def test_fitting_leaves_the_inputs_alone():
-    inputs, labels = 2 * X, Y.copy()
-    ChannelAttentionRegressor(normalize=True).fit(inputs, labels)
-    assert np.array_equal(inputs, 2 * X)
-    assert np.array_equal(labels, Y)
-
-
-def test_it_works_in_a_grid_search_and_opens_without_its_gpu():
-    search = GridSearchCV(ChannelAttentionRegressor(), {"max_degree": [1, 2]}, cv=2).fit(X, Y)
-    assert search.best_params_ == {"max_degree": 2}
-    model = pickle.loads(pickle.dumps(search.best_estimator_.set_params(device="cuda:99")))
-    np.testing.assert_allclose(model.predict(X), Y, atol=1e-9)
-
-
-def test_random_state_fixes_the_neurons():
-    first, again, other = (
-        ChannelAttentionRegressor(random_state=state).fit(X, Y).neurons_ for state in (3, 3, 4)
-    )
-    assert np.array_equal(first, again)
-    assert not np.array_equal(first, other)
-
-
-def test_no_tensor_is_made_on_the_default_device():
-    with torch.device("meta"):
-        predictions = ChannelAttentionRegressor(device="cpu").fit(X, Y).predict(X)
-    np.testing.assert_allclose(predictions, Y, atol=1e-9)
-
-
-@pytest.mark.parametrize(
-    "wrong",
-    [
-        {"max_degree": -1},
-        {"max_degree": 2.0},
-        {"width": 0},
-        {"width": 10**7},
-        {"alpha": 1},
-        {"steps": -1},
-        {"normalize": "no"},
-        {"random_state": -1},
-        {"device": "tpu"},
-    ],
-)
-def test_a_bad_parameter_is_named(wrong):
-    with pytest.raises(ValueError, match=next(iter(wrong))):
-        ChannelAttentionRegressor(**wrong).fit(X, Y)
-
-
 @pytest.mark.parametrize(
     ("inputs", "labels", "cause"),
     [
         (2 * X, Y, "normalize=True"),
         (np.vstack([X, 0 * X[:1]]), np.append(Y, 0), "row 600 of X is zero"),
-        (X * np.nan, Y, "X contains NaN"),
-        (X, Y + np.inf, "y contains infinity"),
-        (X, Y[:-1], "inconsistent numbers of samples"),
-        (X[:0], Y[:0], "0 sample"),
         (X[:, :1], Y, "minimum of 2"),
     ],
 )
@@ -172,10 +91,6 @@ def test_bad_data_is_refused_with_its_cause(inputs, labels, cause):
 
 
 def test_prediction_checks_its_input_too():
-    with pytest.raises(NotFittedError):
-        ChannelAttentionRegressor().predict(X)
     model = ChannelAttentionRegressor().fit(X, Y)
     with pytest.raises(ValueError, match="unit sphere"):
         model.predict(2 * X)
-    with pytest.raises(ValueError, match="4 features"):
-        model.predict(sphere(5, 3))

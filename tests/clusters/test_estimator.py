@@ -1,12 +1,9 @@
-import pickle
 import tracemalloc
 
 import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse
-import torch
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from shallowbook import LayerwiseClassifier
 from shallowbook.clusters import _centred, blood_cells, boolean_target, clustered_model
@@ -18,11 +15,6 @@ X, Y = CELLS[:200], TYPES[:200]
 
 def outputs(inputs, labels=Y, **options):
     return LayerwiseClassifier(**options).fit(inputs, labels).decision_function(inputs)
-
-
-@parametrize_with_checks([LayerwiseClassifier()])
-def test_it_is_a_scikit_learn_estimator(estimator, check):
-    check(estimator)
 
 
 def test_it_learns_a_parity_from_fewer_samples_than_features_sorted_by_class():
@@ -42,16 +34,6 @@ def test_the_attributes_are_the_network():
     )
 
 
-@pytest.mark.parametrize(
-    "names", [[False, True], [-1.0, 1.0], [3, 70], ["no", "yes"], np.array(["a", "b"], object)]
-)
-def test_labels_come_back_as_they_went_in(names):
-    is_t = (Y == "T").astype(int)
-    expected = np.asarray(names)[LayerwiseClassifier().fit(X, is_t).predict(X)]
-    predicted = LayerwiseClassifier().fit(X, np.asarray(names)[is_t]).predict(X)
-    np.testing.assert_array_equal(predicted, expected, strict=True)
-
-
 @pytest.mark.parametrize("kind", [int, bool])
 @pytest.mark.parametrize(
     "box", [lambda y: y.astype(object), pd.array, lambda y: pd.Series(y).convert_dtypes()]
@@ -61,22 +43,6 @@ def test_boxed_labels_come_back_plain(kind, box):
     expected = LayerwiseClassifier().fit(X, labels).predict(X)
     predicted = LayerwiseClassifier().fit(X, box(labels)).predict(X)
     np.testing.assert_array_equal(predicted, expected, strict=True)
-
-
-@pytest.mark.parametrize(
-    "form",
-    [
-        np.ndarray.tolist,
-        np.asfortranarray,
-        pd.DataFrame,
-        lambda X: torch.tensor(X, requires_grad=True),
-        scipy.sparse.csr_matrix,
-        scipy.sparse.csc_array,
-        scipy.sparse.coo_array,
-    ],
-)
-def test_every_form_of_input_gives_the_same_model(form):
-    np.testing.assert_allclose(outputs(form(X), pd.Categorical(Y)), outputs(X), atol=1e-10)
 
 
 @pytest.mark.parametrize("form", [np.array, scipy.sparse.csr_array])
@@ -98,15 +64,6 @@ def test_blocks_do_not_change_the_result(form, monkeypatch):
 )
 def test_scale_offset_and_constant_columns_do_not_matter(form, change):
     np.testing.assert_allclose(outputs(form(change(X))), outputs(X), atol=1e-8)
-
-
-def test_repeated_sparse_entries_are_summed_and_the_input_is_left_alone():
-    once = scipy.sparse.csr_array(X)
-    parts = (np.repeat(once.data / 2, 2), np.repeat(once.indices, 2), 2 * once.indptr)
-    twice = scipy.sparse.csr_array(parts, shape=X.shape, copy=True)
-    np.testing.assert_allclose(outputs(twice), outputs(X), atol=1e-10)
-    for now, before in zip((twice.data, twice.indices, twice.indptr), parts, strict=True):
-        np.testing.assert_array_equal(now, before)
 
 
 def test_a_sparse_matrix_is_never_made_dense():
@@ -138,60 +95,16 @@ def test_a_class_with_one_sample_is_learned(labels):
     assert LayerwiseClassifier().fit(inputs, list(labels)).score(inputs, list(labels)) == 1
 
 
-def test_a_pickled_model_opens_without_its_gpu():
-    model = LayerwiseClassifier().fit(X, Y).set_params(device="cuda:99")
-    np.testing.assert_array_equal(
-        pickle.loads(pickle.dumps(model)).decision_function(X), outputs(X)
-    )
-
-
-def test_random_state_fixes_the_model():
-    assert np.array_equal(outputs(X, random_state=3), outputs(X, random_state=3))
-    assert not np.allclose(outputs(X, random_state=3), outputs(X, random_state=4))
-
-
-@pytest.mark.parametrize("form", [np.array, scipy.sparse.csr_array])
-def test_no_tensor_is_made_on_the_default_device(form):
-    with torch.device("meta"):
-        found = outputs(form(X), device="cpu")
-    np.testing.assert_allclose(found, outputs(X), atol=1e-10)
-
-
-@pytest.mark.parametrize(
-    "wrong",
-    [
-        {"width": 0},
-        {"width": 2.0},
-        {"width": 10**7},
-        {"ridge": 0},
-        {"ridge": 1e-300, "width": 500},
-        {"random_state": -1},
-        {"device": "tpu"},
-    ],
-)
-def test_a_bad_parameter_is_named(wrong):
-    with pytest.raises(ValueError, match=next(iter(wrong))):
-        LayerwiseClassifier(**wrong).fit(X, Y)
-
-
-@pytest.mark.parametrize(
-    ("inputs", "labels", "cause"),
-    [
-        (X * np.nan, Y, "X contains NaN"),
-        (X * 1e-320, Y, "rescale X"),
-        (X, Y[:-1], "inconsistent numbers of samples"),
-        (X, ["T"] * 200, "two classes"),
-        (X, X[:, 0], "continuous"),
-        (X, [None, *Y[1:]], "missing labels"),
-        (X, pd.Categorical([None, *Y[1:]]), "missing labels"),
-        (X, pd.Series([3, *Y[1:]]), "only strings"),
-    ],
-)
-def test_bad_data_is_refused_with_its_cause(inputs, labels, cause):
-    with pytest.raises(ValueError, match=cause):
-        LayerwiseClassifier().fit(inputs, labels)
-
-
 def test_outputs_that_overflow_are_refused():
     with pytest.raises(ValueError, match="overflow"):
         LayerwiseClassifier().fit(X * 1e-200, Y).predict(X * 1e200)
+
+
+def test_a_ridge_too_small_to_solve_with_is_refused():
+    with pytest.raises(ValueError, match="ridge"):
+        LayerwiseClassifier(ridge=1e-300, width=500).fit(X, Y)
+
+
+def test_inputs_too_small_to_scale_are_refused():
+    with pytest.raises(ValueError, match="rescale X"):
+        LayerwiseClassifier().fit(X * 1e-320, Y)

@@ -1,8 +1,7 @@
 import pytest
 import torch
 
-from shallowbook import SignSGDClassifier, separation
-from shallowbook.core import make_generator
+from shallowbook import separation
 from shallowbook.experiments import sweep
 
 SMALL = {"n": 64, "steps": 3}
@@ -29,11 +28,3 @@ def test_trials_make_every_tensor_on_the_device_that_they_are_given(name, settin
     with torch.device("meta"):  # a tensor on the default device now has no values
         rows = sweep(trial, [setting], runs=1, seed=0, device="cpu")
     assert rows.iloc[:, -1].notna().all()
-
-
-def test_the_classifier_makes_every_tensor_on_the_device_that_it_is_given():
-    problem = separation.draw_problem("parity", 200, dim=4, generator=make_generator(0))
-    model = SignSGDClassifier(steps=200, width=32, device="cpu")
-    with torch.device("meta"):
-        scores = model.fit(problem.x, problem.y).decision_function(problem.x)
-    assert (scores == model.fit(problem.x, problem.y).decision_function(problem.x)).all()

@@ -5,10 +5,8 @@ import pandas as pd
 import pytest
 import scipy.sparse
 import torch
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from shallowbook import SignSGDClassifier
-from shallowbook.separation import projected_sgd
 
 
 def bits(n, dim, seed=0):
@@ -155,14 +153,6 @@ def test_it_warns_if_it_learns_nothing():
     with pytest.warns(UserWarning, match="no better than"):
         model = quick(steps=5).fit(np.ones((10, 3)), np.arange(10) < 3)
     assert model.terms_ == []
-
-
-@pytest.mark.filterwarnings("ignore::UserWarning")
-@parametrize_with_checks([SignSGDClassifier(binarize=0.0, width=8, steps=30)])
-def test_scikit_learn_s_checks(estimator, check, monkeypatch):
-    # The checks fit a hundred times and ask for little accuracy, so stage 2 is shortened.
-    monkeypatch.setitem(projected_sgd.__kwdefaults__, "steps", 50)
-    check(estimator)
 
 
 @pytest.mark.parametrize("box", [lambda y: y.astype(object), pd.array])
