@@ -1,10 +1,12 @@
-"""Make nbval compute afresh, and compare numbers as numbers: its own comparison is exact text."""
+"""Shared settings. nbval computes afresh, and compares numbers as numbers and not as exact text."""
 
 import math
 import os
 import re
 from decimal import Decimal
 
+import pytest
+import torch
 from hypothesis import settings
 from nbval.plugin import IPyNbCell, IPyNbFile
 
@@ -16,6 +18,16 @@ os.environ.update(SHALLOWBOOK_CACHE="off", MPLBACKEND=INLINE_BACKEND, TQDM_DISAB
 
 settings.register_profile("seeded", derandomize=True, max_examples=30, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="module", params=[1, 2], ids=["numpy", "torch"])
+def each_library(request):
+    """Take both branches of the fast paths: NumPy's needs one thread, and a GPU takes torch's."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(request.param)
+    yield
+    torch.set_num_threads(before)
+
 
 FLOAT = re.compile(r"(-?\d+\.\d+(?:e[-+]?\d+)?|-?\d+e[-+]?\d+)")
 

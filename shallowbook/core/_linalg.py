@@ -1,7 +1,7 @@
 """The linear algebra that takes most of the book's time, by the fastest library at hand.
 
-On a CPU that is NumPy's: torch has no symmetric product, and its MKL runs at as little as half
-speed on AMD processors. Other devices, and tensors that need gradients, stay with torch.
+On one thread of a CPU, as in a sweep's trials, that is NumPy's: torch has no symmetric product, and
+its MKL runs at as little as half speed on AMD processors. Everything else stays with torch.
 """
 
 import numpy as np
@@ -63,10 +63,19 @@ def _solve_tridiagonalised(matrix: Tensor, y: Tensor, shifts: list[float]) -> Te
     return torch.from_numpy(times_q(np.hstack(solutions), "N").T)
 
 
+def numpy_pays(tensor: Tensor) -> bool:
+    """Say whether the tensor is on a CPU, and torch has one thread.
+
+    With more, each library's idle threads spin on the cores that the other needs, and code that
+    alternates between the two runs ten to a hundred times slower.
+    """
+    return tensor.is_cpu and torch.get_num_threads() == 1
+
+
 def suits_numpy(*tensors: Tensor) -> bool:
-    """Say whether NumPy can work on the tensors' own memory."""
+    """Say whether NumPy pays, and can do linear algebra on the tensors' own memory."""
     return all(
-        tensor.is_cpu
+        numpy_pays(tensor)
         and tensor.layout == torch.strided
         and tensor.dtype == tensors[0].dtype
         and tensor.dtype in (torch.float32, torch.float64)

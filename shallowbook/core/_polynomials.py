@@ -61,13 +61,13 @@ def gegenbauer(t: Tensor, *, degree: int, dim: int) -> Tensor:
     flat = t.reshape(-1)
     values = torch.empty_like(flat)
     for block in row_blocks(len(flat), 3, t.device):
-        values[block] = _last_rung(flat[block], degree, dim)
+        _last_rung(flat[block], degree, dim, out=values[block])
     return values.view(t.shape)
 
 
-def _last_rung(t: Tensor, degree: int, dim: int) -> Tensor:
+def _last_rung(t: Tensor, degree: int, dim: int, *, out: Tensor | None = None) -> Tensor:
     ((scale, rung),) = deque(gegenbauer_ladder(t, max_degree=degree, dim=dim), maxlen=1)
-    return scale * rung
+    return torch.mul(rung, scale, out=out)
 
 
 def gegenbauer_ladder(t: Tensor, *, max_degree: int, dim: int) -> Iterator[tuple[float, Tensor]]:

@@ -1,4 +1,4 @@
-"""Arrays for loops of thousands of small steps: NumPy's on a CPU, and torch's on other devices.
+"""Arrays for loops of thousands of small steps: NumPy's where they pay, and otherwise torch's.
 
 On a few hundred numbers a call to torch takes about four times as long as one to NumPy. The two
 libraries spell these loops alike, so each is written once, with ``xp`` for the library in use.
@@ -14,13 +14,14 @@ from scipy.special import expit
 from torch import Tensor
 
 from shallowbook.core._device import row_blocks
+from shallowbook.core._linalg import numpy_pays
 
 Array = Any  # a NumPy array or a tensor
 
 
 def view(tensor: Tensor) -> Array:
     """Return an array that shares the tensor's memory, so that a change to one changes both."""
-    return tensor.detach().numpy() if tensor.is_cpu else tensor.detach()
+    return tensor.detach().numpy() if numpy_pays(tensor) else tensor.detach()
 
 
 def as_tensor(array: Array) -> Tensor:

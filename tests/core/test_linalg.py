@@ -5,7 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from shallowbook.core import make_generator, normal
-from shallowbook.core._linalg import eigh, gram, product, solve_shifted
+from shallowbook.core._linalg import eigh, gram, product, solve_shifted, suits_numpy
+
+pytestmark = pytest.mark.usefixtures("each_library")
 
 
 @pytest.mark.parametrize("gradients", [False, True])
@@ -28,3 +30,7 @@ def test_an_eigenvalue_that_rounding_made_negative_counts_as_zero():
     matrix = torch.tensor([-1e-12, 1.0], dtype=torch.float64).diag()
     solution = solve_shifted(matrix, torch.ones(2).double(), shifts=[1e-13])
     np.testing.assert_allclose(solution, [[1e13, 1.0]])
+
+
+def test_numpy_is_used_only_while_torch_has_one_thread(request):
+    assert suits_numpy(torch.ones(2)) == (request.node.callspec.id == "numpy")

@@ -23,6 +23,8 @@ from shallowbook.hierarchical import (
 from shallowbook.hierarchical._baselines import kernel_curves, polynomial_kernel, wide_one_step
 from shallowbook.hierarchical._network import clipped
 
+pytestmark = pytest.mark.usefixtures("each_library")
+
 
 def problem(link="mixed", dim=4, degree=2, n=300, width=None):
     generator = make_generator(0)

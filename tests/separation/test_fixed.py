@@ -3,10 +3,12 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import PolynomialFeatures
 
-from shallowbook.core import make_generator, relu_ntk
-from shallowbook.separation import draw_problem, fit_fixed
+from shallowbook.core import make_generator, normal, relu_ntk
+from shallowbook.separation import _fixed, draw_problem, fit_fixed
 from shallowbook.separation._logistic import logistic_path
 from shallowbook.separation._output import with_constant
+
+pytestmark = pytest.mark.usefixtures("each_library")
 
 TRAIN, TEST = draw_problem(
     "uniform", 800, dim=10, terms=3, length=3, generator=make_generator(0)
@@ -61,3 +63,15 @@ def test_the_ridge_is_chosen_on_the_validation_points():
 def test_unknown_features_are_refused(name):
     with pytest.raises(ValueError, match="choose from linear"):
         fit_fixed(name, TRAIN.x, TRAIN.y, validation=(TEST.x, TEST.y), generator=make_generator(0))
+
+
+@pytest.mark.parametrize("name", ["cubic", "ntk"])
+def test_tiles_multiply_as_the_whole_kernel_matrix_does(name):
+    x = TRAIN.x.new_tensor(np.concatenate([TRAIN.x, TEST.x])).float()
+    assert len(_fixed._sides(x)) == 3
+    lifted, rng = with_constant(x) / 11**0.5, make_generator(0)
+    coefficients = normal(800, generator=rng).float()
+    expected = _fixed._KERNELS[name](lifted, lifted) @ coefficients
+    times_kernel, predictor = _fixed._features(name, x, rng)
+    np.testing.assert_allclose(times_kernel(coefficients), expected, atol=0.01)
+    np.testing.assert_allclose(predictor(coefficients[:, None])(x)[:, 0], expected, atol=0.01)

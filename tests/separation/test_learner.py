@@ -3,11 +3,14 @@ import math
 import numpy as np
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy.optimize import minimize
 
 from shallowbook.core import make_generator, normal
 from shallowbook.separation import (
     HiddenLayer,
+    _ordinary,
     draw_problem,
     encode,
     hidden_gradient,
@@ -16,6 +19,9 @@ from shallowbook.separation import (
     train_hidden_layer,
     train_network,
 )
+from shallowbook.separation._arrays import view
+
+pytestmark = pytest.mark.usefixtures("each_library")
 
 CPU = torch.device("cpu")
 PROBLEM = draw_problem("near", 40, dim=12, terms=2, length=4, generator=make_generator(0))
@@ -109,3 +115,30 @@ def test_a_network_needs_signs():
     ]:
         with pytest.raises(ValueError, match=message):
             train_network(x, y, generator=make_generator(0))
+
+
+@given(seed=st.integers(0, 10**6))
+def test_the_gradient_follows_a_permutation_of_bits_units_and_examples(seed):
+    rng = make_generator(seed)
+    weights, biases, noise = (normal(*shape, generator=rng) for shape in [(7, 24), (7,), (40, 7)])
+    rows, units, bits = (torch.randperm(size, generator=rng) for size in (40, 7, 12))
+    literals = torch.cat([bits, 12 + bits])
+    plain = hidden_gradient(HiddenLayer(weights, biases), PROBLEM.x, PROBLEM.y, noise)
+    moved = hidden_gradient(
+        HiddenLayer(weights[units][:, literals], biases[units]),
+        PROBLEM.x[rows][:, bits],
+        PROBLEM.y[rows],
+        noise[rows][:, units],
+    )
+    np.testing.assert_allclose(moved.weights, plain.weights[units][:, literals], atol=1e-12)
+
+
+def test_the_ordinary_network_s_gradient_is_autograd_s():
+    rng = make_generator(7)
+    x = torch.nn.functional.pad(normal(256, 5, generator=rng).sign(), (0, 1), value=1)
+    y, hidden, output = (normal(*shape, generator=rng) for shape in [(256,), (6, 128), (129,)])
+    y = y.sign()
+    ours = _ordinary._gradient(hidden, output)(view(x), view(y))
+    f = torch.relu(x @ hidden.requires_grad_()) @ output.requires_grad_()[:-1] + output[-1]
+    torch.log1p(torch.exp(-y * f)).mean().backward()
+    np.testing.assert_allclose(ours, torch.cat([hidden.grad.flatten(), output.grad]), atol=1e-10)
