@@ -68,7 +68,8 @@ def kernel_ridge(task: Task, generator: torch.Generator) -> Iterator[Tensor]:
 def logistic(task: Task, generator: torch.Generator) -> Iterator[Tensor]:
     """Minimise the mean cross-entropy plus ridge·‖W‖²/2, at each ridge."""
     basis = torch.linalg.qr(task.x.T).Q  # the minimiser lies in the span of the samples
-    x, queries = task.x @ basis, task.queries @ basis
+    # What is left is small, and the line search would wait for a GPU at every step.
+    x, queries, labels = (t.cpu() for t in (task.x @ basis, task.queries @ basis, task.labels))
     weights = x.new_zeros(x.shape[1], task.classes, requires_grad=True)
     intercept = x.new_zeros(task.classes, requires_grad=True)
 
@@ -83,7 +84,7 @@ def logistic(task: Task, generator: torch.Generator) -> Iterator[Tensor]:
 
         def objective() -> Tensor:
             optimizer.zero_grad()
-            loss = torch.nn.functional.cross_entropy(x @ weights + intercept, task.labels)
+            loss = torch.nn.functional.cross_entropy(x @ weights + intercept, labels)
             loss = loss + ridge * weights.square().sum() / 2
             loss.backward()
             return loss.detach()
@@ -92,7 +93,7 @@ def logistic(task: Task, generator: torch.Generator) -> Iterator[Tensor]:
 
     for ridge in _LOGISTIC_RIDGES:
         minimise(ridge)
-        yield (queries @ weights + intercept).detach()
+        yield (queries @ weights + intercept).detach().to(basis.device)
 
 
 def pca_network(task: Task, generator: torch.Generator) -> Iterator[Tensor]:

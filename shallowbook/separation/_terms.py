@@ -25,8 +25,9 @@ def read_terms(network: Network, x: Tensor, y: Tensor) -> Tensor:
     right = (network(x) > 0) == (y > 0)
     slack = float((~right).double().mean()) / 2
     positives, negatives = x[right & (y > 0)], x[right & (y < 0)]
-    columns = (torch.cat([negatives, positives]) > 0).T.contiguous()
-    slopes = network.hidden.slopes()
+    # Trimming decides after every literal, so it stays on the CPU: a GPU would be waited for.
+    columns = (torch.cat([negatives, positives]) > 0).T.contiguous().cpu()
+    slopes = network.hidden.slopes().cpu()
     least = max(1.0, max(_SMALLEST_SHARE, slack / 2) * len(positives))
     terms = proposals = x.new_zeros(0, x.shape[1])
     left = positives
@@ -35,9 +36,9 @@ def read_terms(network: Network, x: Tensor, y: Tensor) -> Tensor:
         units = (network.hidden(rows) * network.output).argmax(dim=1)
         fresh = [
             _propose(row, slopes[unit], columns, len(negatives), slack)
-            for row, unit in zip(rows, units, strict=True)
+            for row, unit in zip(rows.cpu(), units.tolist(), strict=True)
         ]
-        proposals = torch.cat([proposals, torch.stack(fresh)]).unique(dim=0)
+        proposals = torch.cat([proposals, torch.stack(fresh).to(x.device)]).unique(dim=0)
         meets = violations(left, proposals) == 0
         # The fraction breaks ties in favour of short terms.
         merit = meets.sum(dim=0) + 1 / (2 + proposals.abs().sum(dim=1))
