@@ -5,6 +5,7 @@ from torch.nn.functional import softplus
 
 from benchmarks.race import Accuracy, Contest, Race, require
 from shallowbook.core import make_generator
+from shallowbook.core._loops import as_tensor
 from shallowbook.separation import (
     HiddenLayer,
     draw_problem,
@@ -12,7 +13,6 @@ from shallowbook.separation import (
     silent_layer,
     train_hidden_layer,
 )
-from shallowbook.separation._arrays import as_tensor
 from shallowbook.separation._hidden import CUTOFF, STEPS, WIDTH, frozen_network, noisy_batches
 from shallowbook.separation._output import train_output_layer
 

@@ -5,15 +5,12 @@ import importlib
 import subprocess
 import sys
 from pathlib import Path
-from typing import get_args
 
 import pytest
 
 import shallowbook
 from shallowbook import _sources
-from shallowbook.book import _parameters, _result
 from shallowbook.book._contents import Book
-from shallowbook.experiments import _claims
 
 ROOT = Path(__file__).parents[1]
 FOLDERS = {name.split("/")[0] for name in _sources.snapshot() if "/" in name}
@@ -52,11 +49,6 @@ def test_the_library_loads_no_book_machinery():
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert "shallowbook.attention" in loaded
     assert not heavy & set(loaded)
-
-
-def test_the_command_and_the_kernel_agree_on_profiles_and_claims():
-    assert get_args(_claims.Profile) == _parameters.PROFILES
-    assert _claims.METADATA_KEY == _result.METADATA_KEY
 
 
 def test_the_top_level_offers_the_library_and_nothing_else():

@@ -10,7 +10,7 @@ from torch import Tensor
 from shallowbook.attention._theory import multiplicities
 from shallowbook.core import normal, uniform_sphere
 from shallowbook.core._device import Device, row_blocks
-from shallowbook.core._linalg import product
+from shallowbook.core._linalg import is_traced, product
 from shallowbook.core._polynomials import gegenbauer_ladder
 
 _POLES = 32
@@ -74,7 +74,9 @@ def gegenbauer_sums(points: Tensor, weights: Tensor, x: Tensor) -> Tensor:
     ladder = gegenbauer_ladder(cosines, max_degree=len(weights) - 1, dim=x.shape[1])
     next(ladder)  # P_0 = 1 needs no product
     sums = [weights[0].sum().expand(len(x))]
-    sums += [scale * product(weights[k], rung) for k, (scale, rung) in enumerate(ladder, start=1)]
+    for k, (scale, rung) in enumerate(ladder, start=1):
+        # Autograd keeps the rung, which the ladder would overwrite.
+        sums.append(scale * product(weights[k], rung.clone() if is_traced(weights) else rung))
     return torch.stack(sums)
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from filelock import FileLock
 from nbformat import NotebookNode
 
+from shallowbook._protocol import SCHEDULER_VARIABLE
 from shallowbook._sources import PACKAGE
 from shallowbook.book import _parameters, _references
 from shallowbook.book._assignment import assignment
@@ -21,8 +22,6 @@ from shallowbook.book._execution import execute
 from shallowbook.book._export import is_replaceable, reader_edition, student_edition, write_notebook
 from shallowbook.book._page import STANDARD
 from shallowbook.book._result import Result, write_claims
-from shallowbook.experiments._cluster import SCHEDULER_VARIABLE, WAITING, check_cluster
-from shallowbook.experiments._worker import ClusterError
 
 _BUILD = Path("_build")
 
@@ -107,11 +106,8 @@ def scheduler_of(arguments: Namespace) -> Iterator[None]:
     before = os.environ.get(SCHEDULER_VARIABLE)
     flag = getattr(arguments, "scheduler", "")  # `accept` has none: references are made locally
     address = before if flag is None else flag
-    try:
-        if address and not check_cluster(address):
-            print(WAITING, flush=True)
-    except ClusterError as error:
-        raise UsageError(str(error)) from None
+    if address:
+        _check_scheduler(address)
     os.environ[SCHEDULER_VARIABLE] = address or ""
     try:
         yield
@@ -120,6 +116,18 @@ def scheduler_of(arguments: Namespace) -> Iterator[None]:
             del os.environ[SCHEDULER_VARIABLE]
         else:
             os.environ[SCHEDULER_VARIABLE] = before
+
+
+def _check_scheduler(address: str) -> None:
+    # These load torch, which a local command does without.
+    from shallowbook.experiments._cluster import WAITING, check_cluster
+    from shallowbook.experiments._worker import ClusterError
+
+    try:
+        if not check_cluster(address):
+            print(WAITING, flush=True)
+    except ClusterError as error:
+        raise UsageError(str(error)) from None
 
 
 def _overrides(arguments: Namespace) -> dict[str, str]:

@@ -4,14 +4,14 @@ import ast
 import math
 import os
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, get_args
 
+from shallowbook._protocol import Profile
 from shallowbook.book._errors import UsageError
 from shallowbook.book._machine import find_device
 from shallowbook.book._page import STANDARD, Page
 
-# As in shallowbook.experiments, which would load torch.
-PROFILES = ("smoke", "book", "full")
+PROFILES = get_args(Profile)
 _KINDS = {bool: "true or false", int: "an integer", float: "a finite number"}
 
 

@@ -9,11 +9,10 @@ from typing import Any
 from nbformat import NotebookNode
 
 from shallowbook._files import write_atomically
+from shallowbook._protocol import CLAIM_KEY
 from shallowbook.book._page import STANDARD, Page, code_cells
 
 CLAIMS_FORMAT = 1
-# As in shallowbook.experiments, which would load torch.
-METADATA_KEY = "shallowbook_claim"
 
 
 @dataclass(frozen=True)
@@ -26,7 +25,7 @@ class Result:
     @property
     def claims(self) -> list[dict[str, Any]]:
         outputs = (output for cell in code_cells(self.notebook) for output in cell.outputs)
-        found = (output.get("metadata", {}).get(METADATA_KEY) for output in outputs)
+        found = (output.get("metadata", {}).get(CLAIM_KEY) for output in outputs)
         return [claim for claim in found if claim]
 
     @property

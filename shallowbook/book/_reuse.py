@@ -16,8 +16,8 @@ from shallowbook.book._result import Result
 
 # Headings, directives and their options, targets, equation labels, and citations.
 _STRUCTURE = re.compile(
-    r"(?m)^[ >]*(?:#|:|```|~~~|\(\S+\)=).*|.*\n *(?:=+|-+) *$|\$\$ *\(\S+\)|\\label\{.*"
-    r"|\{cite[^`]*`[^`]*`"
+    r"(?m)^(?:[ >]|[-*+] |\d+[.)] )*(?:#|:|```|~~~|\.\. |\(\S+\)=).*|.*\n *(?:=+|-+) *$"
+    r"|\$\$ *\(\S+\)|\\label\{.*|\\begin\{.*|\{cite[^`]*`[^`]*`"
 )
 _INTERMEDIATE = (".doctrees", "jupyter_execute")
 

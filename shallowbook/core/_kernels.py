@@ -50,4 +50,6 @@ def kernel_ridge_path(
     if y.ndim != 1 or kernel.shape != (len(y), len(y)):
         shapes = f"{tuple(kernel.shape)} and {tuple(y.shape)}"
         raise ValueError(f"kernel and y must have shapes (n, n) and (n,); got {shapes}")
+    if not (kernel.isfinite().all() and y.isfinite().all()):
+        raise ValueError("kernel and y must be finite")
     return solve_shifted(kernel, y, shifts=[float(ridge) for ridge in ridges]) @ test_kernel.T

@@ -63,6 +63,11 @@ def _solve_tridiagonalised(matrix: Tensor, y: Tensor, shifts: list[float]) -> Te
     return torch.from_numpy(times_q(np.hstack(solutions), "N").T)
 
 
+def is_traced(tensor: Tensor) -> bool:
+    """Say whether autograd or ``torch.func`` follows the tensor, which rules out shortcuts."""
+    return tensor.requires_grad or torch._C._are_functorch_transforms_active()
+
+
 def numpy_pays(tensor: Tensor) -> bool:
     """Say whether the tensor is on a CPU, and torch has one thread.
 
@@ -79,6 +84,6 @@ def suits_numpy(*tensors: Tensor) -> bool:
         and tensor.layout == torch.strided
         and tensor.dtype == tensors[0].dtype
         and tensor.dtype in (torch.float32, torch.float64)
-        and not tensor.requires_grad
+        and not is_traced(tensor)
         for tensor in tensors
     )

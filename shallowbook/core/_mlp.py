@@ -82,7 +82,7 @@ class _Network:
             for fan_in, fan_out in self._shapes
             for shape in [(fan_in, fan_out), (fan_out,)]
         ]
-        self.parameters = torch.cat(draws).detach()
+        self.parameters = torch.cat(draws)
         self._gradient = torch.empty_like(self.parameters)
         self._layers, self._slopes = self._split(self.parameters), self._split(self._gradient)
 
@@ -145,8 +145,8 @@ class Adam:
 
 
 def initial_weights(*shape: int, fan_in: int, like: Tensor, generator: torch.Generator) -> Tensor:
-    """Draw trainable weights by PyTorch's default law, with the dtype and device of `like`."""
-    return ((2 * uniform(*shape, generator=generator) - 1) / fan_in**0.5).to(like).requires_grad_()
+    """Draw weights by PyTorch's default law, with the dtype and device of `like`."""
+    return ((2 * uniform(*shape, generator=generator) - 1) / fan_in**0.5).to(like)
 
 
 def minibatches(

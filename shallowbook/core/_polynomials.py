@@ -9,6 +9,7 @@ from torch import Tensor
 
 from shallowbook.core._checks import check_integer
 from shallowbook.core._device import row_blocks
+from shallowbook.core._linalg import is_traced
 
 _SMALLEST_SCALE = 1e-4  # keeps the rungs of the ladder far from overflow
 
@@ -56,7 +57,9 @@ def gegenbauer(t: Tensor, *, degree: int, dim: int) -> Tensor:
     check_integer("degree", degree, minimum=0)
     check_integer("dim", dim, minimum=2)
     t = t.to(torch.result_type(t, 1.0))
-    if t.requires_grad:
+    if t.element_size() < 4:  # the scaled recurrence would overflow
+        return gegenbauer(t.float(), degree=degree, dim=dim).to(t.dtype)
+    if is_traced(t):
         return _last_rung(t, degree, dim)
     flat = t.reshape(-1)
     values = torch.empty_like(flat)
@@ -85,7 +88,7 @@ def gegenbauer_ladder(t: Tensor, *, max_degree: int, dim: int) -> Iterator[tuple
     for k in range(1, max_degree):
         scale = -lower_scale * k / (k + dim - 2)
         weight = upper_scale / scale * (2 * k + dim - 2) / (k + dim - 2)
-        step = lower.addcmul if k <= 2 or t.requires_grad else lower.addcmul_
+        step = lower.addcmul if k <= 2 or is_traced(t) else lower.addcmul_
         following = step(t, upper, value=weight)
         if abs(scale) < _SMALLEST_SCALE:
             following, scale = following * scale, 1.0

@@ -4,20 +4,17 @@ import math
 import re
 from typing import Literal, SupportsFloat
 
+from shallowbook._protocol import CLAIM_KEY, Profile
 from shallowbook.core._checks import check_choice
 from shallowbook.experiments._claim_views import Record, as_card, as_table, as_text
 from shallowbook.experiments._statistics import Estimate
 from shallowbook.experiments._tables import show
 
-Profile = Literal["smoke", "book", "full"]
 Source = Literal["paper", "ours"]
 Support = Literal["proved", "sketched", "cited", "observed"]
 Finding = Literal["not-shown", "not-reproduced"]
 Band = tuple[float | None, float | None]
 Control = tuple[str, SupportsFloat]
-
-# The key of an output's metadata under which a claim leaves the kernel.
-METADATA_KEY = "shallowbook_claim"
 
 
 class Claims:
@@ -143,7 +140,7 @@ class Claims:
 
     def _show(self, record: Record, trained: bool) -> None:
         self._records[record["id"]] = record  # running a cell again replaces its claim
-        show(as_text(record, with_numbers=not trained), as_card(record), {METADATA_KEY: record})
+        show(as_text(record, with_numbers=not trained), as_card(record), {CLAIM_KEY: record})
 
 
 def _objection(record: Record) -> str | None:

@@ -25,7 +25,6 @@ from shallowbook.experiments._worker import ClusterError, check_same, work
 if TYPE_CHECKING:
     from distributed import Client, Future
 
-SCHEDULER_VARIABLE = "SHALLOWBOOK_SCHEDULER"
 WAITING = "the scheduler has no workers yet; trials wait for the first"
 
 _ADDRESS = re.compile(r"(?:\w+://)?(?:[\w.-]+|\[[\w:.%]+\]):(?P<port>[0-9]{1,5})")

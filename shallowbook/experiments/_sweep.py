@@ -17,10 +17,11 @@ from tqdm import tqdm
 
 from shallowbook import _sources
 from shallowbook._files import read_cached, write_atomically
+from shallowbook._protocol import SCHEDULER_VARIABLE
 from shallowbook.core._checks import check_integer
 from shallowbook.core._device import Device, describe_device, resolve_device
 from shallowbook.core._random import canonical_json
-from shallowbook.experiments._cluster import SCHEDULER_VARIABLE, compute_on_cluster
+from shallowbook.experiments._cluster import compute_on_cluster
 from shallowbook.experiments._jobs import Job, Trial, blas, trial_name
 from shallowbook.experiments._jobs import Row as Row
 

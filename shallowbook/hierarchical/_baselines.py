@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 
 from shallowbook.core import mlp_path, relu_ntk
+from shallowbook.core._cholesky import cholesky
 from shallowbook.core._device import row_blocks
 from shallowbook.core._linalg import product
-from shallowbook.hierarchical._cholesky import cholesky
 
 Kernel = Callable[[Tensor, Tensor], Tensor]
 

@@ -26,7 +26,7 @@ from shallowbook.core._checks import (
     training_matrix,
 )
 from shallowbook.core._device import Device, prediction_device
-from shallowbook.core._random import RandomState, seed_from
+from shallowbook.core._random import RandomState, permutation, seed_from
 from shallowbook.hierarchical._basis import HermiteBasis, HermitePolynomial, Rows
 from shallowbook.hierarchical._feature import random_first_layer
 from shallowbook.hierarchical._link import Link, random_link
@@ -111,7 +111,7 @@ class HierarchicalRegressor(
         link = random_link(generator=generator, device=device)
 
         columns, label_units = Units.of(X), Units.of(y[:, None])
-        order = torch.randperm(n, generator=generator, device="cpu").numpy()
+        order = permutation(n, generator=generator).numpy()
         labels, cut = torch.from_numpy(label_units.remove(y[order])).to(device), first_share(n)
         first, second = (
             StandardisedRows(X, part, columns, device) for part in (order[:cut], order[cut:])

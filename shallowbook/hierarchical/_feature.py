@@ -8,11 +8,11 @@ from torch import Tensor
 
 from shallowbook.core import LeastSquaresDescent, normal, uniform_sphere
 from shallowbook.core._checks import check_integer, check_number
+from shallowbook.core._cholesky import cholesky, solve_positive
 from shallowbook.core._descent import check_steps
 from shallowbook.core._device import Device, check_memory, resolve_device
 from shallowbook.core._linalg import gram, product
 from shallowbook.hierarchical._basis import HermiteBasis, HermitePolynomial, Rows, Sums, basis_size
-from shallowbook.hierarchical._cholesky import cholesky, solve_positive
 
 _NEURONS_PER_COEFFICIENT = 3
 # Alive at once, at most: the neurons' expansions and their factors, and square matrices.

@@ -10,8 +10,9 @@ from torch import Tensor
 
 from shallowbook.core import LeastSquaresDescent, resolve_device
 from shallowbook.core._checks import check_integer, check_number
+from shallowbook.core._cholesky import solve_positive
 from shallowbook.core._device import Device, row_blocks
-from shallowbook.hierarchical._cholesky import solve_positive
+from shallowbook.core._random import uniform
 
 _REACH = 4.0  # of the knots, in standard deviations of the feature
 _RIDGE_TIMES_N = 0.1
@@ -72,7 +73,7 @@ class Link:
 def random_link(*, width: int = 64, generator: torch.Generator, device: Device = "cpu") -> Link:
     """Draw random signs, and offsets uniform on [-4, 4]. The weights are zero."""
     check_integer("width", width, minimum=1)
-    draws = torch.rand(2, width, generator=generator, dtype=torch.float64, device="cpu")
+    draws = uniform(2, width, generator=generator)
     coins, places = (2 * draws - 1).to(resolve_device(device))
     return Link(coins.sign(), _REACH * places, torch.zeros_like(places))
 

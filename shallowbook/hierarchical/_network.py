@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 
 from shallowbook.core._checks import check_integer, check_number
+from shallowbook.core._cholesky import solve_positive
 from shallowbook.core._device import row_blocks
 from shallowbook.hierarchical._basis import HermitePolynomial, Rows
-from shallowbook.hierarchical._cholesky import solve_positive
 from shallowbook.hierarchical._feature import FirstLayer, train_feature
 from shallowbook.hierarchical._link import Link, train_link
 

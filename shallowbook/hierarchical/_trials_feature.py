@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import torch
 
+from shallowbook.core._random import permutation
 from shallowbook.experiments._sweep import Row
 from shallowbook.hierarchical._baselines import wide_one_step
 from shallowbook.hierarchical._link import train_link
@@ -35,7 +36,7 @@ def learning_curve_trial(
     sizes = [round(multiple * layer.basis.size) for multiple in multiples]
     x, y = target.sample(sizes[-1], generator=generator)
     if shuffled:
-        y = y[torch.randperm(len(y), generator=generator, device="cpu")]
+        y = y[permutation(len(y), generator=generator)]
     features, sums = [], None
     for start, end in zip([0, *sizes], sizes, strict=False):
         more = layer.basis.sums(x[start:end], y[start:end])

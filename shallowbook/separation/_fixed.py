@@ -10,7 +10,7 @@ from torch import Tensor
 from shallowbook.core import normal, relu_ntk
 from shallowbook.core._device import check_memory, row_blocks
 from shallowbook.core._linalg import product
-from shallowbook.separation._arrays import as_tensor, library, view
+from shallowbook.core._loops import as_tensor, library, view
 from shallowbook.separation._logistic import logistic_path
 from shallowbook.separation._model import check_sample, error_rate
 from shallowbook.separation._output import with_constant

@@ -8,8 +8,8 @@ from torch import Tensor
 
 from shallowbook.core import normal
 from shallowbook.core._checks import check_integer, check_number
+from shallowbook.core._loops import View, as_tensor, batches, library, sigmoid, view
 from shallowbook.core._random import uniform
-from shallowbook.separation._arrays import Array, as_tensor, batches, library, sigmoid, view
 from shallowbook.separation._draws import indices
 from shallowbook.separation._model import HiddenLayer, Network, check_sample
 
@@ -144,7 +144,7 @@ def noisy_batches(
     batch: int,
     sigma: float,
     generator: torch.Generator,
-) -> Iterator[tuple[Array, Array, Array]]:
+) -> Iterator[tuple[View, View, View]]:
     """Yield each step's rows of `x`, their labels, and float32 noise for each row and unit."""
     pool, window = _balanced_rows(y), batch * width
     table = normal((_NOISE_WINDOWS + 1) * window, generator=generator, device=x.device)
@@ -179,7 +179,7 @@ class _Descent:
         )
         self._arrays = [view(parameters.new_empty(shape)) for shape in shapes]
 
-    def __call__(self, falsehoods: Array, y: Array, noise: Array) -> Array:
+    def __call__(self, falsehoods: View, y: View, noise: View) -> View:
         """Take one batch. The next call overwrites the result."""
         false, folded, preactivations, fires, counts = self._arrays
         xp, dim = library(false), len(folded) - 1

@@ -13,13 +13,13 @@ from collections.abc import Callable, Iterator, Sequence
 from torch import Tensor
 from torch.nn.functional import softplus
 
-from shallowbook.separation._arrays import Array, as_tensor, library, sigmoid, view
+from shallowbook.core._loops import View, as_tensor, library, sigmoid, view
 
 _MEMORY = 20
 _LINE_STEPS = 4
 
 # A move, the change that it made in the gradient, and their inner product.
-Step = tuple[Array, Array, Array]
+Step = tuple[View, View, View]
 
 
 def logistic_path(
@@ -39,7 +39,7 @@ def logistic_path(
     point, labels = view(y.new_zeros(2, len(y))), view(y)
     xp = library(point)
 
-    def gradient_at(point: Array, ridge: float) -> Array:
+    def gradient_at(point: View, ridge: float) -> View:
         coefficients = ridge * point[0] - labels * sigmoid(-labels * point[1]) / len(y)
         return xp.stack([coefficients, view(times_kernel(as_tensor(coefficients)))])
 
@@ -62,11 +62,11 @@ def logistic_path(
         yield as_tensor(point[0])
 
 
-def _inner(first: Array, second: Array) -> Array:
+def _inner(first: View, second: View) -> View:
     return first[0] @ second[1]
 
 
-def _direction(gradient: Array, history: deque[Step]) -> Array:
+def _direction(gradient: View, history: deque[Step]) -> View:
     """Apply the two-loop recursion to minus the gradient."""
     direction, shares = -gradient, []
     for move, change, curvature in reversed(history):
@@ -80,7 +80,7 @@ def _direction(gradient: Array, history: deque[Step]) -> Array:
     return direction
 
 
-def _line_search(point: Array, direction: Array, y: Array, ridge: float) -> Array:
+def _line_search(point: View, direction: View, y: View, ridge: float) -> View:
     """Take a few Newton steps along the line, bisecting if one would leave the known bracket."""
     xp = library(y)
     start, along = y * point[1], y * direction[1]

@@ -19,7 +19,8 @@ class HiddenLayer:
     def preactivations(self, x: Tensor) -> Tensor:
         """Return b + w·z for each input and unit, with shape (n, m)."""
         # z is affine in x, which has half as many entries.
-        return product(x, self.slopes().T).add_(self.biases + self.weights.sum(dim=1) / 2)
+        offsets = self.biases + self.weights.sum(dim=1) / 2
+        return product(x.to(self.weights.dtype), self.slopes().T).add_(offsets)
 
     def __call__(self, x: Tensor) -> Tensor:
         return self.preactivations(x).relu_()

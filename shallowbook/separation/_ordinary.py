@@ -6,8 +6,8 @@ from functools import partial
 import torch
 from torch import Tensor
 
+from shallowbook.core._loops import View, as_tensor, batches, library, sigmoid, view
 from shallowbook.core._mlp import Adam, initial_weights
-from shallowbook.separation._arrays import Array, as_tensor, batches, library, sigmoid, view
 from shallowbook.separation._draws import indices
 from shallowbook.separation._hidden import WIDTH
 from shallowbook.separation._output import with_constant
@@ -33,7 +33,7 @@ def train_ordinary_network(
     dim, y = x.shape[1], y.float()
     initial = partial(initial_weights, like=y, generator=generator)
     draws = [initial((dim + 1) * WIDTH, fan_in=dim), initial(WIDTH + 1, fan_in=WIDTH)]
-    parameters = torch.cat(draws).detach()  # one vector, so that a step is a few operations
+    parameters = torch.cat(draws)  # one vector, so that a step is a few operations
     hidden, output = parameters[: -WIDTH - 1].view(dim + 1, WIDTH), parameters[-WIDTH - 1 :]
 
     optimizer = Adam(parameters, weight_decay=weight_decay, decoupled=True)
@@ -48,13 +48,13 @@ def train_ordinary_network(
     return lambda x: (with_constant(x.float()) @ hidden).relu_() @ output[:-1] + output[-1]
 
 
-def _gradient(hidden: Tensor, output: Tensor) -> Callable[[Array, Array], Tensor]:
+def _gradient(hidden: Tensor, output: Tensor) -> Callable[[View, View], Tensor]:
     """Return the gradient of a batch's mean loss. The last row of each layer is its bias."""
     weights, readout = view(hidden), view(output)
     inputs, units, fires = (view(hidden.new_empty(_BATCH, n)) for n in (len(hidden), WIDTH, WIDTH))
     xp = library(inputs)
 
-    def gradient_on(signs: Array, y: Array) -> Tensor:
+    def gradient_on(signs: View, y: View) -> Tensor:
         inputs[:] = signs
         xp.matmul(inputs, weights, out=units)
         xp.greater(units, 0, out=fires)

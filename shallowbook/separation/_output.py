@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from shallowbook.core._checks import check_integer, check_number
-from shallowbook.separation._arrays import as_tensor, library, sigmoid, view
+from shallowbook.core._loops import as_tensor, library, sigmoid, view
 from shallowbook.separation._draws import indices
 from shallowbook.separation._model import HiddenLayer, Network, check_sample
 
@@ -28,10 +28,10 @@ def projected_sgd(
     check_number("step_size", step_size)
     check_integer("steps", steps, minimum=1)
     check_integer("batch", batch, minimum=1)
-    signed = view(features * y[:, None])
+    products = features * y[:, None]
+    signed, limit = view(products), view(products.new_tensor(radius))
     xp = library(signed)
     weights, total = xp.zeros_like(signed[0]), xp.zeros_like(signed[0])
-    limit = view(features.new_tensor(radius))
     for rows in view(indices(len(y), steps, batch, generator=generator).to(y.device)):
         total += weights
         chosen = signed[rows]

@@ -47,15 +47,16 @@ def ascend(
     # On the coordinate axes, a neuron's weights are its pre-activations: no product is needed.
     on_axes = inputs.shape == (len(x), len(x)) and inputs.equal(x.new_ones(len(x)).diag())
     # With the neurons' index first, each maximum over neurons runs along whole rows of memory.
-    targets = targets.expand(*neurons.shape[:-1], -1).movedim(-2, 0).contiguous()
+    targets = targets.to(x).expand(*neurons.shape[:-1], -1).movedim(-2, 0).contiguous()
     rows = neurons.new_empty(*targets.shape[:-1], inputs.shape[1])
     weights, biases = rows[..., :dim], rows[..., dim:]
     weights.copy_(neurons.movedim(-2, 0)[..., :dim])
     if unit:
         biases.copy_(neurons.movedim(-2, 0)[..., dim:] / unit)
 
-    # In one or two dimensions neurons often coincide, and only a broken tie can part them.
-    leaders = _leaders if dim <= 2 or active > _FEW_LEADERS else _leaders_with_ties
+    # Only a broken tie can part neurons that start alike, or that meet in one or two dimensions.
+    may_tie = dim <= 2 or (rows.double().sum(dim=-1).sort(dim=0).values.diff(dim=0) == 0).any()
+    leaders = _leaders if may_tie or active > _FEW_LEADERS else _leaders_with_ties
     velocity = torch.zeros_like(rows)
     for step in range(steps):
         progress = step / max(1, steps - 1)

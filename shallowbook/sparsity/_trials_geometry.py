@@ -5,7 +5,7 @@ import math
 import torch
 
 from shallowbook.core import uniform_sphere
-from shallowbook.core._random import random_signs
+from shallowbook.core._random import permutation, random_signs, uniform
 from shallowbook.experiments._sweep import Row
 from shallowbook.sparsity._ball import hamming_directions, most_active_on_ball
 from shallowbook.sparsity._certificate import certified_value
@@ -73,7 +73,7 @@ def ball_trial(
     Their weights have length one, and their biases are uniform between `bias`/2 and `bias`.
     """
     w = uniform_sphere(width, dim, generator=generator, device=device)
-    shares = torch.rand(width, generator=generator, dtype=torch.float64, device="cpu").to(device)
+    shares = uniform(width, generator=generator, device=device)
     biases = bias * (1 + shares) / 2
     probes = uniform_sphere(_PROBES, dim, generator=generator, device=device)
     return {
@@ -96,7 +96,7 @@ def cap_trial(
     ``caps_value`` has a neuron with bias 7/8 on each direction, and ``linear_value`` is the best
     linear function. Both networks are sparse on the whole ball. Both values are times √n.
     """
-    chosen = torch.randperm(2048, generator=generator, device="cpu")[:caps]
+    chosen = permutation(2048, generator=generator)[:caps]
     centres = hamming_directions(device=device)[chosen]
     visited = torch.randint(caps, (draws, n), generator=generator, device="cpu").to(device)
     signs = random_signs(draws, n, generator=generator, device=device)
@@ -126,7 +126,7 @@ def vote_trial(
     """Let each cap's labels vote, and give the ``excess`` risk over the true signs."""
     hidden = random_signs(caps, generator=generator, device=device)
     visited = torch.randint(caps, (n,), generator=generator, device="cpu").to(device)
-    chance = torch.rand(n, generator=generator, dtype=torch.float64, device="cpu").to(device)
+    chance = uniform(n, generator=generator, device=device)
     labels = hidden[visited].where(chance < (1 + edge) / 2, -hidden[visited])
     coins = random_signs(caps, generator=generator, device=device) / 2  # they only break ties
     votes = coins.index_add(0, visited, labels).sign()

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from shallowbook.core._device import row_blocks
 from shallowbook.core._linalg import product
 from shallowbook.core._mlp import Adam
+from shallowbook.core._random import permutation
 from shallowbook.experiments._sweep import Row
 from shallowbook.sparsity._report import sparsity_report
 
@@ -34,7 +35,7 @@ def digits_trial(
     output, and each training image's ``counts``.
     """
     digits = load_digits()
-    order = torch.randperm(len(digits.data), generator=generator, device="cpu").numpy()
+    order = permutation(len(digits.data), generator=generator).numpy()
     x = torch.as_tensor(digits.data[order] / 16, dtype=torch.float32, device=device)
     odd = torch.as_tensor(digits.target[order] % 2, dtype=torch.float32, device=device)
     train, held_out = slice(_TRAINING_IMAGES), slice(_TRAINING_IMAGES, None)
@@ -73,7 +74,7 @@ def t5_trial(*, generator: torch.Generator, device: torch.device) -> list[Row]:
     text = " ".join(" ".join(sorted(set(topics.values()))).split())
     tokens = tokenizer(text, add_special_tokens=False, verbose=False)["input_ids"]
     passages = torch.tensor(tokens, device="cpu").unfold(0, _TOKENS, _TOKENS)
-    chosen = torch.randperm(len(passages), generator=generator, device="cpu")[:_PASSAGES]
+    chosen = permutation(len(passages), generator=generator)[:_PASSAGES]
 
     layers = [block.layer[-1].DenseReluDense for block in model.to(device).eval().encoder.block]
     seen: list[Tensor] = []

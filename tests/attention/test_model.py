@@ -174,3 +174,10 @@ def test_mismatched_shapes_are_refused():
         train_output_layer(x, y, neurons[:, :3], [1])
     with pytest.raises(ValueError, match="shape"):
         GatedNetwork(neurons[:, :3], [1, 1], y[:108])(x)
+
+
+def test_a_network_of_high_degree_can_be_trained_by_autograd():
+    _, x, _, neurons = task()
+    weights = x.new_ones(len(neurons), requires_grad=True)
+    GatedNetwork(neurons, [1.0] * 7, weights)(x).sum().backward()
+    np.testing.assert_allclose(weights.grad, features(x, neurons, [1.0] * 7).sum(dim=0), atol=1e-8)

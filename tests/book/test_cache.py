@@ -89,6 +89,15 @@ def test_an_edit_reaches_the_pages_that_refer_to_it(toy):
     assert toy.command("build")[0] == 1
 
 
+def test_a_new_numbered_equation_renumbers_the_references_to_later_ones(toy):
+    toy.chapter("one", "See {eq}`key`.")
+    earlier = "\\begin{equation}\nb\n\\end{equation}\n\n"
+    for before, shown in (("", "(2.1)"), (earlier, "(2.2)")):
+        toy.chapter("two", before + "$$\na\n$$ (key)\n")
+        assert toy.command("build", "--device", "cpu")[0] == 0
+        assert shown in toy.read(PAGE)
+
+
 def test_whatever_is_truncated_is_made_again(toy):
     package = shutil.copytree(PACKAGE, toy.root / "shallowbook")
     (package / "one").mkdir()

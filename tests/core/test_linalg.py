@@ -4,7 +4,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shallowbook.core import make_generator, normal
+from shallowbook.core import kernel_ridge_path, make_generator, normal
 from shallowbook.core._linalg import eigh, gram, product, solve_shifted, suits_numpy
 
 pytestmark = pytest.mark.usefixtures("each_library")
@@ -34,3 +34,14 @@ def test_an_eigenvalue_that_rounding_made_negative_counts_as_zero():
 
 def test_numpy_is_used_only_while_torch_has_one_thread(request):
     assert suits_numpy(torch.ones(2)) == (request.node.callspec.id == "numpy")
+
+
+def test_a_product_of_constants_works_inside_torch_func():
+    a = torch.eye(2)
+    assert torch.func.grad(lambda b: (product(a.T, a) * b).sum())(torch.ones(2)).tolist() == [1, 1]
+
+
+def test_a_kernel_with_nan_is_refused():
+    kernel = torch.full((2, 2), torch.nan).double()
+    with pytest.raises(ValueError, match="must be finite"):
+        kernel_ridge_path(kernel, torch.ones(2).double(), kernel, ridges=[1])

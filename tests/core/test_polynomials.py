@@ -1,4 +1,5 @@
 import itertools
+from functools import partial
 
 import numpy as np
 import pytest
@@ -65,3 +66,10 @@ def test_gegenbauer_is_differentiable():
 def test_bad_arguments_are_named(degree, dim, name):
     with pytest.raises(ValueError, match=name):
         gegenbauer(GRID, degree=degree, dim=dim)
+
+
+def test_gegenbauer_works_under_torch_func_and_in_half_precision():
+    t = torch.linspace(-1, 1, 9, dtype=torch.float64)
+    polynomial = partial(gegenbauer, degree=6, dim=100)
+    torch.testing.assert_close(torch.func.vmap(polynomial)(t), polynomial(t))
+    torch.testing.assert_close(polynomial(t.half()), polynomial(t).half())

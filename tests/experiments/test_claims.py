@@ -16,7 +16,7 @@ def shown(monkeypatch):
 
 
 def record(shown):
-    return json.loads(json.dumps(shown[-1][2][_claims.METADATA_KEY], allow_nan=False))
+    return json.loads(json.dumps(shown[-1][2][_claims.CLAIM_KEY], allow_nan=False))
 
 
 def check(profile="book", name="a", statement="A", value=1, band=(0, 2), control=5, **options):

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from scipy.optimize import minimize
 
 from shallowbook.core import make_generator, normal
+from shallowbook.core._loops import view
 from shallowbook.separation import (
     HiddenLayer,
     _ordinary,
@@ -19,7 +20,6 @@ from shallowbook.separation import (
     train_hidden_layer,
     train_network,
 )
-from shallowbook.separation._arrays import view
 
 pytestmark = pytest.mark.usefixtures("each_library")
 
@@ -142,3 +142,11 @@ def test_the_ordinary_network_s_gradient_is_autograd_s():
     f = torch.relu(x @ hidden.requires_grad_()) @ output.requires_grad_()[:-1] + output[-1]
     torch.log1p(torch.exp(-y * f)).mean().backward()
     np.testing.assert_allclose(ours, torch.cat([hidden.grad.flatten(), output.grad]), atol=1e-10)
+
+
+def test_projected_sgd_takes_boolean_features():
+    found, expected = (
+        projected_sgd(features, PROBLEM.y, steps=20, generator=make_generator(0))
+        for features in (PROBLEM.x > 0, (PROBLEM.x > 0).double())
+    )
+    np.testing.assert_array_equal(found, expected)

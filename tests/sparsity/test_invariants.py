@@ -105,3 +105,9 @@ def test_a_witness_at_the_envelope_ends_the_search(monkeypatch):
     signs = random_signs(3, 8, generator=rng)
     found = _witnesses.witness_values(torch.eye(8), signs, networks, generator=rng)
     assert found.tolist() == pytest.approx([2] * 3)
+
+
+def test_ascent_parts_neurons_that_start_alike():
+    x = uniform_sphere(12, 5, generator=make_generator(0))
+    neurons = ascend(x, torch.ones(12), x.new_zeros(4, 6), active=1)
+    assert len(neurons.unique(dim=0)) > 1  # those that never lead may stay alike

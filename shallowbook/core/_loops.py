@@ -16,30 +16,30 @@ from torch import Tensor
 from shallowbook.core._device import row_blocks
 from shallowbook.core._linalg import numpy_pays
 
-Array = Any  # a NumPy array or a tensor
+View = Any  # a NumPy array or a tensor
 
 
-def view(tensor: Tensor) -> Array:
+def view(tensor: Tensor) -> View:
     """Return an array that shares the tensor's memory, so that a change to one changes both."""
     return tensor.detach().numpy() if numpy_pays(tensor) else tensor.detach()
 
 
-def as_tensor(array: Array) -> Tensor:
+def as_tensor(array: View) -> Tensor:
     """Undo :func:`view`."""
     return array if isinstance(array, Tensor) else torch.from_numpy(array)
 
 
-def library(array: Array) -> ModuleType:
+def library(array: View) -> ModuleType:
     """Return NumPy or torch, whichever made `array`."""
     return torch if isinstance(array, Tensor) else np
 
 
-def sigmoid(array: Array) -> Array:
+def sigmoid(array: View) -> View:
     """Return 1 / (1 + exp(-array))."""
     return array.sigmoid() if isinstance(array, Tensor) else expit(array)
 
 
-def batches(x: Tensor, y: Tensor, rows: Tensor) -> Iterator[tuple[Array, Array]]:
+def batches(x: Tensor, y: Tensor, rows: Tensor) -> Iterator[tuple[View, View]]:
     """Yield ``x[r], y[r]`` for each row r of `rows`. Fetching several at once is quicker."""
     for block in row_blocks(len(rows), rows.shape[1] * x.shape[1], x.device):
         chosen = rows[block]

@@ -6,7 +6,7 @@ import torch
 from scipy.linalg import get_lapack_funcs
 from torch import Tensor
 
-from shallowbook.core import LeastSquaresDescent
+from shallowbook.core._descent import LeastSquaresDescent
 from shallowbook.core._linalg import suits_numpy
 
 
