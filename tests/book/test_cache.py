@@ -67,7 +67,7 @@ def test_line_endings_change_nothing_and_a_truncated_entry_is_a_miss(toy):
 def test_a_prose_edit_renders_only_its_page_and_loads_no_torch(toy):
     claims = toy.root / "_build/html/chapters/claims.html"
     toy.chapter("one", "Old words.\n" + toy.claim(1))
-    assert toy.command("build", "--device", "cpu")[0] == 0
+    toy.build_apart("--device", "cpu")  # in this process, Sphinx has state from earlier builds
     written = claims.stat().st_mtime_ns
     toy.chapter("one", "New words.\n" + toy.claim(1))
     imports = toy.build_apart("--device", "cpu", python=["-X", "importtime"]).split()

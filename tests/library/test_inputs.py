@@ -71,6 +71,7 @@ def test_estimators(case, kind):
     np.testing.assert_allclose(found, expected, atol=1e-9, strict=True)
 
 
+@pytest.mark.filterwarnings("ignore:the kept degrees")
 def test_booleans_are_zeros_and_ones(case):
     X = np.c_[case.X > 0, case.X[:, 0] <= 0]
     found, expected = (case.outputs(case.new().fit(x, case.y), x) for x in (X, 1.0 * X))
