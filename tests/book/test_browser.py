@@ -13,10 +13,8 @@ from bs4 import BeautifulSoup
 from playwright.sync_api import expect
 
 from shallowbook.book._browser import load, open_browser
-from shallowbook.book._contents import Book
+from tests.book.pages import BOOK, PAPERS
 
-BOOK = Book.open(Path(__file__).parents[2])
-PAPERS = [page for page in BOOK.chapters if page.name not in ("foundations", "epilogue")]
 PHONE = {"width": 375, "height": 740}
 WAIT = {"timeout": 60_000}
 

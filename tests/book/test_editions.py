@@ -11,10 +11,9 @@ from pathlib import Path
 import nbformat
 import pytest
 
-from shallowbook.book._contents import Book
 from shallowbook.book._exercises import coding_exercises
+from tests.book.pages import BOOK
 
-BOOK = Book.open(Path(__file__).parents[2])
 each_chapter = pytest.mark.parametrize("page", BOOK.chapters, ids=lambda page: page.name)
 
 

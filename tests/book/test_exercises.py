@@ -1,7 +1,6 @@
 """The real book's exercises: their form, and that each check tells right from wrong."""
 
 import re
-from pathlib import Path
 
 import pytest
 
@@ -9,9 +8,8 @@ from shallowbook.book._contents import Book
 from shallowbook.book._errors import ChapterError
 from shallowbook.book._exercises import EXERCISE, coding_exercises, setup_code
 from shallowbook.book._labels import option
+from tests.book.pages import BOOK, PAPERS
 
-BOOK = Book.open(Path(__file__).parents[2])
-PAPERS = [page for page in BOOK.chapters if page.name not in ("foundations", "epilogue")]
 each_coding_exercise = pytest.mark.parametrize(
     ("page", "exercise"),
     [pytest.param(p, e, id=e.label) for p in BOOK.chapters for e in coding_exercises(p)],

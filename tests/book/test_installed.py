@@ -10,14 +10,10 @@ import runpy
 import subprocess
 import sys
 import venv
-from pathlib import Path
 
 import pytest
 
-from shallowbook.book._contents import Book
-
-ROOT = Path(__file__).parents[2]
-BOOK = Book.open(ROOT)
+from tests.book.pages import BOOK, ROOT
 
 
 def install(source, environment):

@@ -10,12 +10,9 @@ import pytest
 from bs4 import BeautifulSoup
 
 import shallowbook
-from shallowbook.book._contents import Book
 from shallowbook.book._labels import book_labels
+from tests.book.pages import BOOK, PAPERS
 
-ROOT = Path(__file__).parents[2]
-BOOK = Book.open(ROOT)
-PAPERS = [page for page in BOOK.chapters if page.name not in ("foundations", "epilogue")]
 each_chapter = pytest.mark.parametrize("chapter", BOOK.chapters, ids=lambda page: page.name)
 
 
