@@ -24,14 +24,14 @@ def reference_path(root: Path, page: Page) -> Path:
 def write_reference(path: Path, result: Result) -> None:
     cells = []
     for index, cell in enumerate(code_cells(result.notebook)):
-        outputs = [] if has_tag(cell, "nbval-ignore-output") else map(_text_only, cell.outputs)
+        outputs = [] if has_tag(cell, "nbval-ignore-output") else _joined(cell.outputs)
         cells.append(
             new_code_cell(
                 cell.source,
                 id=f"cell-{index}",
                 execution_count=cell.execution_count,
                 metadata={"tags": _test_tags(cell)},
-                outputs=list(outputs),
+                outputs=[_text_only(output) for output in outputs],
             )
         )
     notebook = new_notebook(cells=cells, metadata={"kernelspec": _KERNEL})
@@ -58,6 +58,17 @@ def drift(page: Page, reference: NotebookNode) -> str | None:
 def _test_tags(cell: NotebookNode) -> list[str]:
     tags = cell.metadata.get("tags", [])
     return [tag for tag in tags if tag.startswith("nbval-") or tag == "raises-exception"]
+
+
+def _joined(outputs: list[NotebookNode]) -> list[NotebookNode]:
+    """Join printed text. A kernel cuts it by the clock, which would clutter a reference's diff."""
+    joined: list[NotebookNode] = []
+    for output in outputs:
+        if joined and output.output_type == "stream" and joined[-1].get("name") == output.name:
+            joined[-1].text += output.text
+        else:
+            joined.append(copy.copy(output))
+    return joined
 
 
 def _text_only(output: NotebookNode) -> NotebookNode:

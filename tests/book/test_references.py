@@ -50,6 +50,13 @@ def test_a_reference_cannot_drift_from_its_chapter(toy):
     assert "never ran" in drift_from(toy.cell("print(1)"))
 
 
+def test_a_reference_does_not_depend_on_when_text_was_flushed(toy):
+    toy.chapter("one", toy.cell("print(1, flush=True)\nprint(2)\ndisplay(3)\nprint(4)"))
+    assert toy.command("accept")[0] == 0
+    outputs = nbformat.read(toy.root / "tests/reference/one.ipynb", 4).cells[-1].outputs
+    assert [output.get("text") for output in outputs] == ["1\n2\n", None, "4\n"]
+
+
 def test_nbval_forgives_rounding_but_not_a_changed_number_or_a_failed_claim(toy, monkeypatch):
     toy.chapter(
         "one",
