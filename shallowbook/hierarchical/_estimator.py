@@ -111,11 +111,12 @@ class HierarchicalRegressor(
         link = random_link(generator=generator, device=device)
 
         columns, label_units = Units.of(X), Units.of(y[:, None])
-        order = permutation(n, generator=generator).numpy()
-        labels, cut = torch.from_numpy(label_units.remove(y[order])).to(device), first_share(n)
-        first, second = (
-            StandardisedRows(X, part, columns, device) for part in (order[:cut], order[cut:])
-        )
+        order, cut = permutation(n, generator=generator).numpy(), first_share(n)
+        parts = order[:cut], order[cut:]
+        for part in parts:
+            part.sort()  # the same split, but a large X is read in order, which is quicker
+        labels = torch.from_numpy(label_units.remove(y[order])).to(device)
+        first, second = (StandardisedRows(X, part, columns, device) for part in parts)
         network = train_layerwise(
             (first, labels[:cut]), (second, labels[cut:]), layer, link, clip=self.clip
         )
