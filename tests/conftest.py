@@ -3,6 +3,7 @@
 import math
 import os
 import re
+import signal
 from decimal import Decimal
 
 import pytest
@@ -15,6 +16,8 @@ from shallowbook.book._kernels import INLINE_BACKEND
 for name in ("PROFILE", "SEED", "DEVICE", "SCHEDULER"):
     os.environ.pop(f"SHALLOWBOOK_{name}", None)
 os.environ.update(SHALLOWBOOK_CACHE="off", MPLBACKEND=INLINE_BACKEND, TQDM_DISABLE="1")
+# A background job and its children ignore Ctrl-C, and some tests press it.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile("seeded", derandomize=True, max_examples=30, deadline=None, database=None)
 settings.load_profile("seeded")
